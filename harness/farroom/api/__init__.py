@@ -1,0 +1,40 @@
+"""The contract between the harness, agents and environments."""
+
+from farroom.api.agent import (
+    Actor,
+    Agent,
+    AgentConfig,
+    Context,
+    Diagnostics,
+    Grant,
+    Policy,
+    TrainingEnvironment,
+    Transitions,
+)
+from farroom.api.config import Config, Fraction
+from farroom.api.environment import Atlas, Blueprint, Environment, Facts, Setup, Spaces, Step
+from farroom.api.randomness import stream_seed
+from farroom.api.state import Stateful
+
+__all__ = [
+    "Actor",
+    "Agent",
+    "AgentConfig",
+    "Atlas",
+    "Blueprint",
+    "Config",
+    "Context",
+    "Diagnostics",
+    "Environment",
+    "Facts",
+    "Fraction",
+    "Grant",
+    "Policy",
+    "Setup",
+    "Spaces",
+    "Stateful",
+    "Step",
+    "TrainingEnvironment",
+    "Transitions",
+    "stream_seed",
+]

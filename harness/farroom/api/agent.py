@@ -1,0 +1,143 @@
+"""What an agent is, and all that it may see."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from farroom.api.config import Config
+from farroom.api.environment import Blueprint, Spaces, Step
+from farroom.api.state import Stateful
+
+Grant = Literal["demonstrations", "expert_queries"]
+"""A privilege that a task gives and an agent declares."""
+
+Diagnostics = Mapping[str, Tensor | float]
+"""Scalars such as losses. Tensors stay on the device until the harness reads them."""
+
+Policy = Callable[[Tensor, Tensor], Tensor]
+"""(observation [B, ...], first [B]) -> action [B, ...]; `first` marks an episode's first step."""
+
+Actor = Callable[[Tensor, Tensor], tuple[Tensor, Tensor | None]]
+"""A policy that also returns a note [B, ...] to keep with each step, or None."""
+
+
+class Transitions(NamedTuple):
+    """Consecutive steps of every copy, each field [T, B, ...]. No step spans two episodes."""
+
+    observation: Tensor
+    action: Tensor
+    reward: Tensor
+    final_observation: Tensor
+    """What each action led to, before any reset."""
+    terminated: Tensor
+    truncated: Tensor
+    note: Tensor | None = None
+
+    @property
+    def done(self) -> Tensor:
+        return self.terminated | self.truncated
+
+
+class TrainingEnvironment(Protocol):
+    """The metered environment. Rooms, cells, success and the true state are not in it."""
+
+    @property
+    def observation(self) -> Tensor:
+        """What to act on next, [B, ...]."""
+
+    @property
+    def steps(self) -> int:
+        """Steps taken so far, summed over copies."""
+
+    def step(self, action: Tensor) -> Step:
+        """Step every copy once. Past the budget this ends the iteration, by an exception."""
+
+    def collect(self, actor: Actor, steps: int, *, pure: bool = False) -> Transitions:
+        """Step every copy `steps` times, or as often as the budget still allows.
+
+        The next call overwrites the result. `pure` promises that the actor keeps no memory and
+        reads only tensors that are changed in place, so that the harness may replay it as a CUDA
+        graph or call it on part of the batch.
+        """
+
+    def expert(self) -> Tensor:
+        """The expert's action for every copy. Needs `expert_queries`; each label is counted."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the harness tells an agent. Torch's global generator is already seeded."""
+
+    spaces: Spaces
+    copies: int
+    budget: int
+    seed: int
+    device: torch.device
+    demonstrations: Transitions | None = None
+    """With that grant: whole episodes end to end, [N, 1, ...], with rewards zeroed."""
+
+
+class AgentConfig(Config):
+    copies: int = Field(128, ge=1, le=65_536, description="Environment copies stepped together.")
+
+    @classmethod
+    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
+        """Defaults that differ for this kind of environment."""
+        return {} if blueprint.tensor_program else {"copies": 8}
+
+    @classmethod
+    def resolve(cls, settings: Mapping[str, Any], blueprint: Blueprint) -> Self:
+        """The user's settings over the defaults for this environment."""
+        return cls.model_validate({**cls.defaults(blueprint), **settings})
+
+
+class Agent(Stateful, ABC):
+    """A learner. It can be checkpointed if it lists `saved` or overrides `state_dict`."""
+
+    Config: ClassVar[type[AgentConfig]] = AgentConfig
+    needs: ClassVar[frozenset[Grant]] = frozenset()
+    sees_reward: ClassVar[bool] = True
+    """When False, the meter hands the agent zeros in place of the task's reward."""
+
+    def __init__(self, config: Any, context: Context) -> None:
+        self.config = config
+        self.context = context
+
+    @classmethod
+    def unsuitable(cls, config: Any, spaces: Spaces) -> str | None:
+        """Why this agent cannot run on these spaces, if it cannot."""
+        return None
+
+    @classmethod
+    def memory_bytes(cls, config: Any, spaces: Spaces, budget: int) -> int:
+        """A rough size of the agent's large buffers, for packing trials onto a machine."""
+        return 0
+
+    @property
+    def finished(self) -> bool:
+        """True ends training before the budget is spent."""
+        return False
+
+    @abstractmethod
+    def iterate(self, env: TrainingEnvironment) -> Diagnostics:
+        """Do a short piece of acting and learning."""
+
+    @abstractmethod
+    def policy(self) -> Policy:
+        """What is evaluated. It must change nothing in the agent; each call gives fresh memory."""
+
+    def intrinsic_reward(self, batch: Transitions) -> Tensor | None:
+        """The agent's own reward [T, B] for these steps, if it has one. It has no side effects."""
+        return None
+
+    def policy_state(self) -> dict[str, Any]:
+        """The part of the state that `policy` and `intrinsic_reward` need, kept after a trial."""
+        return self.state_dict()
+
+    def load_policy_state(self, state: dict[str, Any]) -> None:
+        self.load_state_dict(state)

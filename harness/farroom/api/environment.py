@@ -1,0 +1,152 @@
+"""What an environment is: a batch of copies, with torch tensors in and out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from farroom.api.config import Config
+from farroom.api.state import Stateful
+
+
+@dataclass(frozen=True)
+class Spaces:
+    """The shapes of one copy's observation and action.
+
+    An observation is a vector [D] (float32, or uint8 for bytes of memory) or pixels [C, H, W]
+    (uint8). Pixels hold `frames` stacked frames along C, the newest last; an episode starts with
+    its first frame repeated. An action is an int64 below `actions` or, when `continuous`, that many
+    floats, which the environment clips to [-1, 1] and scales to its own range.
+    """
+
+    shape: tuple[int, ...]
+    dtype: torch.dtype
+    actions: int
+    continuous: bool = False
+    frames: int = 1
+
+    @property
+    def pixels(self) -> bool:
+        return len(self.shape) == 3
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """What is known of an environment before it is built."""
+
+    spaces: Spaces
+    version: int
+    """Rises whenever the dynamics, the observations or the expert change."""
+    horizon: int
+    """No episode is longer than this many steps."""
+    tensor_program: bool = False
+    """Steps are torch operations on the device, so more copies cost almost nothing."""
+    frames_per_step: int = 1
+    rooms: int | None = None
+    """`Facts.room` stays below this; None where there are no rooms."""
+    cells: int | None = None
+    """`Facts.cell` stays below this; None where there are no cells."""
+    has_success: bool = False
+    has_expert: bool = False
+    restorable: bool = True
+    """Whether `load_state_dict` continues episodes exactly."""
+    score_range: tuple[float, float] | None = None
+    """The scores that normalise to 0 and 1."""
+    digests: Mapping[str, str] = field(default_factory=dict)
+    """Outside content that the dynamics depend on, such as a ROM."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How the harness wants an environment built."""
+
+    copies: int
+    seed: int
+    """Already specific to its use: training, evaluation or demonstrations."""
+    device: torch.device
+    evaluation: bool = False
+    cores: int = 1
+    """Processes that may step the copies. Results must not depend on it."""
+    first_copy: int = 0
+    """Copy i takes its randomness from (seed, first_copy + i) alone."""
+
+
+class Facts(NamedTuple):
+    """What only the meter sees. Each is [B], about the state that the step led to."""
+
+    success: Tensor | None = None
+    """bool. An episode is a success if this is true at any of its steps."""
+    room: Tensor | None = None
+    cell: Tensor | None = None
+    metrics: Mapping[str, Tensor] = {}
+    """Each is reported as its mean over training steps, in a column of its name."""
+
+
+class Step(NamedTuple):
+    """One step of every copy. Its tensors are the caller's: later steps leave them alone."""
+
+    observation: Tensor
+    """What to act on next: where an episode ended, the first observation of the next one."""
+    final_observation: Tensor
+    """What the action led to, before any reset."""
+    reward: Tensor
+    """float32, unclipped."""
+    terminated: Tensor
+    truncated: Tensor
+    """The time limit ended the episode. Never true together with `terminated`."""
+    facts: Facts = Facts()
+
+
+@dataclass(frozen=True)
+class Atlas:
+    """A picture of the world on which a report draws where agents went."""
+
+    picture: NDArray[np.uint8]
+    """[H, W, 3]."""
+    boxes: NDArray[np.int64]
+    """[cells, 4]: each cell's left, top, width and height in the picture; width 0 if off it."""
+
+
+class Environment(Stateful, ABC):
+    """A batch of copies of one environment. A finished copy resets within the same step."""
+
+    Config: ClassVar[type[Config]] = Config
+
+    def __init__(self, config: Any, setup: Setup) -> None:
+        self.config = config
+        self.setup = setup
+
+    @classmethod
+    @abstractmethod
+    def blueprint(cls, config: Any) -> Blueprint:
+        """Describe the environment. Raise ValueError if the settings cannot work."""
+
+    @abstractmethod
+    def reset(self) -> Tensor:
+        """Start every copy's first episode and return the observations."""
+
+    @abstractmethod
+    def step(self, action: Tensor) -> Step: ...
+
+    def step_later(self, action: Tensor) -> Callable[[], Step]:
+        """Begin a step and return what waits for it. Worker processes can run meanwhile."""
+        return lambda: self.step(action)
+
+    def expert(self) -> Tensor:
+        """The expert's action in each copy's present state. Asking changes nothing."""
+        raise NotImplementedError(f"{type(self).__name__} has no expert")
+
+    def render(self, copy: int = 0) -> NDArray[np.uint8]:
+        """A picture [H, W, 3] of one copy, for people."""
+        raise NotImplementedError(f"{type(self).__name__} has no renderer")
+
+    def atlas(self) -> Atlas | None:
+        return None
+
+    def close(self) -> None:
+        """Release processes and memory."""

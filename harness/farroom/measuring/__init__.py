@@ -1,0 +1,1 @@
+"""One trial in one process: training under the meter, and evaluation."""

@@ -1,0 +1,120 @@
+"""The stored form of a trial. A change here that old files do not fit needs a migration."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT_VERSION = 1
+
+Status = Literal["done", "failed", "interrupted", "not_applicable"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Figures(Record):
+    """One trial's results. What was not measured is None, never zero."""
+
+    steps: int | None = None
+    score: float | None = None
+    success: float | None = None
+    """The share of the final evaluation's episodes that succeeded."""
+    episodes: int | None = None
+    """How many episodes the final evaluation played."""
+    rooms: int | None = None
+    cells: int | None = None
+    first_reward_step: int | None = None
+    steps_per_s: float | None = None
+    frames_per_s: float | None = None
+    wall_s: float | None = None
+    environment_s: float | None = None
+    acting_s: float | None = None
+    learning_s: float | None = None
+    evaluation_s: float | None = None
+    gpu_util: float | None = None
+    gpu_memory_mb: float | None = None
+    gpu_energy_j: float | None = None
+    demonstrations: int | None = None
+    demonstration_steps: int | None = None
+    expert_score: float | None = None
+    """The mean return of the demonstrations that the agent was given."""
+    expert_success: float | None = None
+    expert_queries: int | None = None
+    metrics: dict[str, float] = {}
+    """The environment's own measures, such as `tv_share`."""
+
+
+class CurvePoint(Record):
+    """The state of training at one evaluation mark. The last point is the final evaluation."""
+
+    step: int
+    score: float
+    success: float | None = None
+    rooms: int | None = None
+    cells: int | None = None
+    training_s: float
+    metrics: dict[str, float] = {}
+    diagnostics: dict[str, float] = {}
+
+
+class Visits(Record):
+    """The cells that were entered, how often, and their boxes in the atlas's picture."""
+
+    cells: list[int]
+    counts: list[int]
+    boxes: list[tuple[int, int, int, int]]
+
+
+class Provenance(Record):
+    """Where and when a trial ran. It is recorded, and never decides what is reused or compared."""
+
+    started: str | None = None
+    commit: str | None = None
+    cpu: str | None = None
+    gpu: str | None = None
+    cores: int | None = None
+    trials_on_machine: int = 1
+    trials_on_gpu: int | None = None
+    resumes: int = 0
+    episodes_restarted: bool = False
+
+
+class TrialRecord(Record):
+    format: int = FORMAT_VERSION
+    suite: str
+    task: str
+    agent: str
+    seed: int
+    status: Status
+    reason: str | None = None
+    """Why the trial failed or does not apply."""
+    device: str
+    grants: list[str] = []
+    """The privileges that the agent uses, sorted. They decide its track."""
+    protocol_id: str
+    protocol: dict[str, Any]
+    """What the id is a digest of, as flat keys, so that a difference can be named."""
+    agent_id: str
+    """A digest of the agent's resolved settings and source files. Seeds pool only if it agrees."""
+    agent_settings: dict[str, Any] = {}
+    run_key: str
+    sources: dict[str, str] = {}
+    """A digest for each module that the trial used."""
+    libraries: dict[str, str] = {}
+    score_range: tuple[float, float] | None = None
+    figures: Figures = Figures()
+    curve: list[CurvePoint] = []
+    provenance: Provenance = Provenance()
+
+
+class Claim(Record):
+    """Either `higher` beats `lower`, or `of` is within a bound. Each names a "task/agent"."""
+
+    text: str
+    metric: str
+    higher: str | None = None
+    lower: str | None = None
+    of: str | None = None
+    at_least: float | None = None
+    at_most: float | None = None

@@ -1,0 +1,1 @@
+"""Environments, each with its expert and its renderer."""
