@@ -1,5 +1,18 @@
-"""The error that users see."""
+"""The error that users see, and the words that help them mend it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Bad input, named so that the user can mend it. The command line exits 2, with no traceback."""
+    """Bad input, named so that the user can mend it. The command line exits 2 with the message."""
+
+
+def nearest(found: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the closest valid name, and the others if there are few."""
+    names = list(dict.fromkeys(valid))
+    if not names:
+        return "There are none to choose from."
+    listing = f"Valid: {', '.join(names)}." if len(names) <= 60 else ""
+    close = get_close_matches(found.lower(), names, n=1, cutoff=0.5 if listing else 0)
+    return f"Did you mean {close[0]!r}? {listing}".strip() if close else listing

@@ -80,6 +80,14 @@ class Provenance(Record):
     episodes_restarted: bool = False
 
 
+class Recipe(Record):
+    """What rebuilds a trial's environment and agent, as a suite file names them."""
+
+    environment: str
+    environment_settings: dict[str, Any]
+    agent: str
+
+
 class TrialRecord(Record):
     format: int = FORMAT_VERSION
     suite: str
@@ -98,6 +106,7 @@ class TrialRecord(Record):
     agent_id: str
     """A digest of the agent's resolved settings and source files. Seeds pool only if it agrees."""
     agent_settings: dict[str, Any] = {}
+    recipe: Recipe | None = None
     run_key: str
     sources: dict[str, str] = {}
     """A digest for each module that the trial used."""
@@ -118,3 +127,23 @@ class Claim(Record):
     of: str | None = None
     at_least: float | None = None
     at_most: float | None = None
+
+
+class Pair(Record):
+    """One agent on one task, as it was last planned."""
+
+    record: TrialRecord
+    """What its trials have in common. The run key here leaves the seed out."""
+    seeds: list[int]
+
+
+class Manifest(Record):
+    """Which of a run folder's trials are current."""
+
+    format: int = FORMAT_VERSION
+    suite: str
+    description: str = ""
+    claims: list[Claim] = []
+    pairs: list[Pair] = []
+    code_folder: str | None = None
+    """Where the user's own modules are, relative to the run folder, if the suite names any."""
