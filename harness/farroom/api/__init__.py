@@ -13,6 +13,7 @@ from farroom.api.agent import (
 )
 from farroom.api.config import Config, Fraction
 from farroom.api.environment import Atlas, Blueprint, Environment, Facts, Setup, Spaces, Step
+from farroom.api.graphs import Replayed
 from farroom.api.randomness import stream_seed
 from farroom.api.state import Stateful
 
@@ -30,6 +31,7 @@ __all__ = [
     "Fraction",
     "Grant",
     "Policy",
+    "Replayed",
     "Setup",
     "Spaces",
     "Stateful",

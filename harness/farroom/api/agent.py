@@ -80,6 +80,8 @@ class Context:
     device: torch.device
     demonstrations: Transitions | None = None
     """With that grant: whole episodes end to end, [N, 1, ...], with rewards zeroed."""
+    cuda_graphs: bool = False
+    """Whether the task asks for updates to be `Replayed`."""
 
 
 class AgentConfig(Config):

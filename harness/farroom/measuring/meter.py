@@ -1,0 +1,141 @@
+"""The training environment as an agent gets it: counted, timed and held to a budget."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from farroom.api import Actor, Blueprint, Environment, Facts, Replayed, Stateful, Step, Transitions
+from farroom.measuring.rollout import Rollout
+from farroom.measuring.stopwatch import Phase, stopwatch_for
+from farroom.measuring.tally import NEVER, Block, Tally, entries, join, stack
+
+# An agent whose one iteration is the whole trial is still read this often.
+MOST_UNREAD_STEPS = 512
+
+
+class BudgetSpent(BaseException):
+    """Ends an iteration that asks for steps past the budget. `except Exception` lets it through."""
+
+
+class Meter(Stateful):
+    """Wraps an environment as a `TrainingEnvironment`. `read()` brings the tally up to date.
+
+    Copies step together, so the budget is spent once fewer steps remain than there are copies.
+    `after_steps` is called after each `step` or `collect`.
+    """
+
+    saved = ("steps", "expert_queries", "clock", "tally", "_observation", "_first", "_env")
+
+    def __init__(
+        self,
+        env: Environment,
+        blueprint: Blueprint,
+        budget: int = NEVER,
+        *,
+        show_reward: bool = True,
+        expert_granted: bool = False,
+        cuda_graphs: bool = False,
+        after_steps: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._copies, device = env.setup.copies, env.setup.device
+        self.steps = 0
+        self.expert_queries = 0
+        self.clock = stopwatch_for(device)
+        self.tally = Tally(blueprint, self._copies, device)
+        self._env = env
+        self._restorable = blueprint.restorable
+        self._budget = budget
+        self._show_reward = show_reward
+        self._expert_granted = expert_granted
+        self._cuda_graphs = cuda_graphs and blueprint.tensor_program and device.type == "cuda"
+        self._after_steps = after_steps
+        self._observation = env.reset().clone()
+        self._first = torch.ones(self._copies, dtype=torch.bool, device=device)
+        self._unread: list[Block] = []
+        self._rollout: Rollout | None = None
+        self._replay: tuple[Actor, Replayed[tuple[Transitions, Block]]] | None = None
+
+    @property
+    def observation(self) -> Tensor:
+        return self._observation.clone()
+
+    @property
+    def remaining(self) -> int:
+        """How many more times every copy may step."""
+        return (self._budget - self.steps) // self._copies
+
+    def step(self, action: Tensor) -> Step:
+        if not self.remaining:
+            raise BudgetSpent
+        # Between an outside learner's steps, acting cannot be told from learning.
+        self.clock.lap("learning")
+        step = self._env.step(action)
+        self._observation.copy_(step.observation)
+        torch.logical_or(step.terminated, step.truncated, out=self._first)
+        block = stack([entries(step)])
+        self.clock.lap("environment")
+        self._count(block)
+        reward = step.reward if self._show_reward else torch.zeros_like(step.reward)
+        return step._replace(reward=reward, facts=Facts())
+
+    def collect(self, actor: Actor, steps: int, *, pure: bool = False) -> Transitions:
+        steps = min(steps, self.remaining)
+        if not steps:
+            raise BudgetSpent
+        self.clock.lap("learning")
+        if self._rollout is None or self._rollout.length != steps:
+            self._rollout = Rollout(steps, self._observation, self._first, self.clock)
+            self._replay = None
+        with torch.no_grad():
+            if pure and self._cuda_graphs:
+                batch, block = self._replayed(self._rollout, actor)
+            else:
+                batch, block = self._rollout.run(self._env, actor, overlap=pure)
+        if not self._show_reward:
+            batch.reward.zero_()
+        self._count(block)
+        return batch
+
+    def _replayed(self, rollout: Rollout, actor: Actor) -> tuple[Transitions, Block]:
+        if self._replay is None or self._replay[0] != actor:
+            run = Replayed(lambda: rollout.run(self._env, actor, overlap=False), enabled=True)
+            self._replay = (actor, run)
+        run = self._replay[1]
+        phase: Phase = "replay" if run.warm else "environment"
+        batch, block = run()
+        self.clock.lap(phase)
+        return batch, {name: values.clone() for name, values in block.items()}
+
+    def expert(self) -> Tensor:
+        if not self._expert_granted:
+            raise PermissionError("an agent that asks the expert must list expert_queries in needs")
+        self.expert_queries += self._copies
+        return self._env.expert()
+
+    def _count(self, block: Block) -> None:
+        self.steps += block["reward"].numel()
+        self._unread.append(block)
+        if len(self._unread) >= MOST_UNREAD_STEPS:
+            self.read()
+        self._after_steps()
+
+    def read(self) -> Tally:
+        if self._unread:
+            self.clock.lap("learning")
+            self.tally.add(join(self._unread, dim=0))
+            self._unread.clear()
+            self.clock.lap("environment")
+        return self.tally
+
+    def state_dict(self) -> dict[str, Any]:
+        self.read()
+        return super().state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        if not self._restorable:
+            self._observation.copy_(self._env.reset())
+            self._first.fill_(True)
+            self.tally.abandon_episodes()

@@ -1,0 +1,153 @@
+"""Counting what happened: episodes, rooms, cells, the first reward and the environment's metrics."""
+
+from array import array
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from farroom.api import Blueprint, Stateful, Step
+
+Block = dict[str, Tensor]
+"""Consecutive steps, each entry [T, B]: reward, terminated, truncated, and the facts."""
+
+NEVER = torch.iinfo(torch.int64).max
+EPISODE_COLUMNS = ("step", "score", "length", "success")
+_METRIC = "metric/"
+
+
+def entries(step: Step) -> Block:
+    """What the tally needs of one step, each [B]."""
+    facts = step.facts
+    found = {"reward": step.reward, "terminated": step.terminated, "truncated": step.truncated}
+    for name, fact in (("success", facts.success), ("room", facts.room), ("cell", facts.cell)):
+        if fact is not None:
+            found[name] = fact
+    for name, metric in facts.metrics.items():
+        found[_METRIC + name] = metric
+    return found
+
+
+def stack(steps: Sequence[Block]) -> Block:
+    return {name: torch.stack([step[name] for step in steps]) for name in steps[0]}
+
+
+def join(blocks: Sequence[Block], dim: int) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    return {name: torch.cat([block[name] for block in blocks], dim) for name in blocks[0]}
+
+
+def episode_totals(gains: Tensor, done: Tensor, carried: Tensor) -> Tensor:
+    """Running sums that restart after each episode's end: [K, T, B], [T, B], [K, B] -> [K, T, B]."""
+    sums = torch.cat([torch.zeros_like(carried)[:, None], carried[:, None] + gains.cumsum(1)], 1)
+    time = torch.arange(1, len(done) + 1, device=done.device)[:, None]
+    ended = torch.cummax(time * done, 0).values
+    began = torch.cat([torch.zeros_like(ended[:1]), ended[:-1]])
+    return sums[:, 1:] - sums.gather(1, began.expand_as(gains))
+
+
+class Places(Stateful):
+    """How often each room, or each cell, was entered, and at which step first."""
+
+    saved = ("visits", "first_step")
+
+    def __init__(self, count: int, device: torch.device) -> None:
+        self.visits = torch.zeros(count, dtype=torch.int64, device=device)
+        self.first_step = torch.full_like(self.visits, NEVER)
+
+    def enter(self, place: Tensor, step: Tensor, counted: Tensor) -> None:
+        place = place.flatten().long()
+        self.visits.index_add_(0, place, counted.flatten().long())
+        self.first_step.scatter_reduce_(0, place, step.where(counted, NEVER).flatten(), "amin")
+
+    def entered_by(self, step: int) -> int:
+        return int((self.first_step <= step).sum())
+
+
+class Tally(Stateful):
+    """Sums blocks of steps on the device. With a `quota`, a copy counts for that many episodes."""
+
+    saved = ("steps", "first_reward_step", "places", "_running", "_finished")
+
+    def __init__(
+        self, blueprint: Blueprint, copies: int, device: torch.device, quota: int = NEVER
+    ) -> None:
+        self.steps = 0
+        self.first_reward_step = NEVER
+        self.rooms = None if blueprint.rooms is None else Places(blueprint.rooms, device)
+        self.cells = None if blueprint.cells is None else Places(blueprint.cells, device)
+        self.places = [places for places in (self.rooms, self.cells) if places is not None]
+        self._quota = quota
+        self._running = torch.zeros(3, copies, dtype=torch.float64, device=device)
+        self._finished = torch.zeros(copies, dtype=torch.int64, device=device)
+        self._metric_sums: dict[str, float] = {}
+        self._counted_steps = 0
+        self._episodes = array("d")
+
+    def add(self, block: Block) -> None:
+        """Count a block. This is where the host waits for the device."""
+        reward, done = block["reward"], block["terminated"] | block["truncated"]
+        length, copies = done.shape
+        time = torch.arange(1, length + 1, device=done.device)[:, None]
+        step = (self.steps + copies * time).expand_as(done)
+        self.steps += length * copies
+
+        finished = self._finished + done.cumsum(0)
+        counted = finished - done.long() < self._quota
+        self._finished = finished[-1].clone()
+        if self.rooms is not None:
+            self.rooms.enter(block["room"], step, counted)
+        if self.cells is not None:
+            self.cells.enter(block["cell"], step, counted)
+
+        success = block["success"] if "success" in block else torch.zeros_like(done)
+        gains = torch.stack([reward, torch.ones_like(reward), success.float()]).double()
+        totals = episode_totals(gains, done, self._running)
+        self._running = totals[:, -1] * ~done[-1]
+
+        if not reward.isfinite().all():
+            raise FloatingPointError("the environment gave a reward that is not a finite number")
+        ended = done & counted
+        rows = torch.cat([step[ended][None].double(), totals[:, ended]]).T
+        self._episodes.frombytes(rows.cpu().numpy().tobytes())
+        if self.first_reward_step == NEVER:
+            self.first_reward_step = int(step.where(reward > 0, NEVER).min())
+        self._counted_steps += int(counted.sum())
+        for name, values in block.items():
+            if name.startswith(_METRIC):
+                total = float((values * counted).sum(dtype=torch.float64))
+                self._metric_sums[name] = self._metric_sums.get(name, 0.0) + total
+
+    def metrics(self) -> dict[str, float]:
+        """Each of the environment's metrics, as its mean over steps."""
+        return {
+            name.removeprefix(_METRIC): total / self._counted_steps
+            for name, total in self._metric_sums.items()
+        }
+
+    def episodes(self) -> dict[str, NDArray[Any]]:
+        """Finished episodes in the order that they ended, as the columns EPISODE_COLUMNS."""
+        step, score, length, successes = np.array(self._episodes).reshape(-1, 4).T
+        columns = (step.astype(np.int64), score, length.astype(np.int64), successes > 0)
+        return dict(zip(EPISODE_COLUMNS, columns, strict=True))
+
+    def abandon_episodes(self) -> None:
+        """Forget the unfinished episodes, as when the environment could not be restored."""
+        self._running.zero_()
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {
+            "episodes": torch.from_numpy(np.array(self._episodes)),
+            "metric_sums": dict(self._metric_sums),
+            "counted_steps": self._counted_steps,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._episodes = array("d", state["episodes"].cpu().numpy().tobytes())
+        self._metric_sums = dict(state["metric_sums"])
+        self._counted_steps = state["counted_steps"]

@@ -1,0 +1,270 @@
+"""One task, one agent and one seed, from the first step to the figures."""
+
+import math
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from farroom.api import Agent, AgentConfig, Config, Context, Environment, Setup, stream_seed
+from farroom.measuring.demonstrations import Demonstrations, record
+from farroom.measuring.evaluation import Evaluation, copies_for, play
+from farroom.measuring.halves import Halves
+from farroom.measuring.meter import BudgetSpent, Meter
+from farroom.measuring.tally import NEVER, Places, Tally
+from farroom.measuring.telemetry import Telemetry
+from farroom.results.records import CurvePoint, Figures, Visits
+
+
+@dataclass(frozen=True)
+class TrialSpec:
+    environment: type[Environment]
+    environment_config: Config
+    agent: type[Agent]
+    agent_config: AgentConfig
+    seed: int
+    steps: int
+    evaluation: Evaluation
+    demonstrations: int
+    device: torch.device
+    cores: int = 1
+    cuda_graphs: bool = False
+    overlap: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    figures: Figures
+    curve: list[CurvePoint]
+    episodes: dict[str, NDArray[Any]]
+    """Columns: phase, step, score, length and, where the environment defines it, success."""
+    visits: Visits | None
+    atlas: NDArray[np.uint8] | None
+    policy_state: dict[str, Any]
+    episodes_restarted: bool
+
+
+class Trial:
+    """Call `advance` until it returns False, then `finish`. Checkpoints fall between the calls."""
+
+    def __init__(self, spec: TrialSpec) -> None:
+        self._started = perf_counter()
+        self.spec = spec
+        self.curve: list[CurvePoint] = []
+        self._blueprint = spec.environment.blueprint(spec.environment_config)
+        self._diagnostics: dict[str, float] = {}
+        self._episodes_restarted = False
+        count = spec.evaluation.evaluation_marks
+        self._marks = sorted({spec.steps * k // count for k in range(1, count)} - {0})
+        torch.set_num_threads(spec.cores)
+        on_card = spec.device.type == "cuda"
+        if on_card and spec.device.index is not None:
+            torch.cuda.set_device(spec.device)
+
+        shown = self._demonstrate() if "demonstrations" in spec.agent.needs else None
+        self._demonstrations = shown
+        copies = min(spec.agent_config.copies, spec.steps)
+        setup = self._setup("training", copies)
+        if spec.overlap and copies > 1 and not self._blueprint.tensor_program:
+            self._env: Environment = Halves(spec.environment, spec.environment_config, setup)
+        else:
+            self._env = spec.environment(spec.environment_config, setup)
+        self._meter = Meter(
+            self._env,
+            self._blueprint,
+            spec.steps,
+            show_reward=spec.agent.sees_reward,
+            expert_granted="expert_queries" in spec.agent.needs,
+            cuda_graphs=spec.cuda_graphs,
+            after_steps=self._evaluate_at_marks,
+        )
+        seed = stream_seed(spec.seed, "agent")
+        torch.manual_seed(seed)
+        context = Context(
+            spaces=self._blueprint.spaces,
+            copies=copies,
+            budget=spec.steps,
+            seed=seed,
+            device=spec.device,
+            demonstrations=shown and shown.transitions,
+            cuda_graphs=spec.cuda_graphs and on_card,
+        )
+        self.agent = spec.agent(spec.agent_config, context)
+        self._telemetry = Telemetry(spec.device) if on_card else None
+
+    @property
+    def steps(self) -> int:
+        return self._meter.steps
+
+    @property
+    def resumable(self) -> bool:
+        return bool(self.agent.saved) or type(self.agent).state_dict is not Agent.state_dict
+
+    def _setup(self, use: str, copies: int) -> Setup:
+        spec = self.spec
+        seed = stream_seed(spec.seed, use)
+        return Setup(copies, seed, spec.device, evaluation=use == "evaluation", cores=spec.cores)
+
+    def _environment_for(self, use: str, episodes: int) -> closing[Environment]:
+        setup = self._setup(use, copies_for(episodes, self._blueprint))
+        return closing(self.spec.environment(self.spec.environment_config, setup))
+
+    def _demonstrate(self) -> Demonstrations:
+        with self._environment_for("demonstrations", self.spec.demonstrations) as env:
+            return record(env, self._blueprint, self.spec.demonstrations)
+
+    def advance(self) -> bool:
+        """Run one iteration, if training is not over. Returns whether another is due."""
+        if not self._training:
+            return False
+        clock = self._meter.clock
+        clock.lap("idle")
+        with suppress(BudgetSpent):
+            diagnostics = self.agent.iterate(self._meter)
+            self._diagnostics = {name: float(value) for name, value in diagnostics.items()}
+        clock.lap("learning")
+        self._meter.read()
+        clock.training_seconds()  # Settles the laps of a card.
+        for name, value in self._diagnostics.items():
+            if not math.isfinite(value):
+                raise FloatingPointError(f"the agent's {name} is {value} at step {self.steps:,}")
+        return self._training
+
+    @property
+    def _training(self) -> bool:
+        return self._meter.remaining > 0 and not self.agent.finished
+
+    def _evaluate(self) -> Tally:
+        spec, clock = self.spec, self._meter.clock
+        episodes = spec.evaluation.evaluation_episodes
+        cards = [spec.device] if spec.device.type == "cuda" else []
+        with torch.random.fork_rng(cards), self._environment_for("evaluation", episodes) as env:
+            torch.manual_seed(stream_seed(spec.seed, "evaluation policy"))
+            played = play(env, self._blueprint, self.agent.policy(), episodes)
+        clock.lap("evaluation")
+        return played
+
+    def _evaluate_at_marks(self) -> None:
+        """The policy at a mark is the one that was acting when the mark was passed."""
+        due = [mark for mark in self._marks[len(self.curve) :] if mark <= self.steps]
+        if due:
+            tally = self._meter.read()
+            played = self._evaluate()
+            for mark in due:
+                rooms = tally.rooms and tally.rooms.entered_by(mark)
+                cells = tally.cells and tally.cells.entered_by(mark)
+                self.curve.append(self._point(mark, played, rooms, cells))
+
+    def _point(self, step: int, played: Tally, rooms: int | None, cells: int | None) -> CurvePoint:
+        episodes = played.episodes()
+        return CurvePoint(
+            step=step,
+            score=episodes["score"].mean(),
+            success=episodes["success"].mean() if self._blueprint.has_success else None,
+            rooms=rooms,
+            cells=cells,
+            training_s=self._meter.clock.training_seconds(),
+            metrics=self._meter.tally.metrics() or played.metrics(),
+            diagnostics=self._diagnostics,
+        )
+
+    def finish(self) -> Outcome:
+        """Evaluate the final policy and gather everything."""
+        tally, clock, shown = self._meter.read(), self._meter.clock, self._demonstrations
+        clock.lap("idle")
+        played = self._evaluate()
+        rooms, cells = _visits(tally.rooms, played.rooms), _visits(tally.cells, played.cells)
+        last_step = self.steps if self._meter.remaining else self.spec.steps
+        final = self._point(last_step, played, _distinct(rooms), _distinct(cells))
+        rate = self.steps / final.training_s if self.steps else None
+        asks = "expert_queries" in self.spec.agent.needs
+        figures = Figures(
+            steps=self.steps,
+            score=final.score,
+            success=final.success,
+            episodes=self.spec.evaluation.evaluation_episodes,
+            rooms=final.rooms,
+            cells=final.cells,
+            first_reward_step=None if tally.first_reward_step == NEVER else tally.first_reward_step,
+            steps_per_s=rate,
+            frames_per_s=rate and rate * self._blueprint.frames_per_step,
+            wall_s=perf_counter() - self._started,
+            environment_s=clock.seconds("environment"),
+            acting_s=clock.seconds("acting") or None,
+            learning_s=clock.seconds("learning"),
+            evaluation_s=clock.seconds("evaluation"),
+            demonstrations=shown and shown.episodes,
+            demonstration_steps=shown and len(shown.transitions.action),
+            expert_score=shown and shown.score,
+            expert_success=shown and shown.success,
+            expert_queries=self._meter.expert_queries if asks else None,
+            metrics=final.metrics,
+        ).model_copy(update=self._telemetry and self._telemetry.stop())
+        atlas, visits = self._env.atlas(), None
+        if atlas is not None and cells is not None:
+            (entered,) = cells.nonzero()
+            counts, boxes = cells[entered].tolist(), atlas.boxes[entered].tolist()
+            visits = Visits(cells=entered.tolist(), counts=counts, boxes=boxes)
+        return Outcome(
+            figures=figures,
+            curve=[*(point for point in self.curve if point.step < last_step), final],
+            episodes=self._episodes(tally, played),
+            visits=visits,
+            atlas=atlas and atlas.picture,
+            policy_state=self.agent.policy_state(),
+            episodes_restarted=self._episodes_restarted,
+        )
+
+    def _episodes(self, trained: Tally, played: Tally) -> dict[str, NDArray[Any]]:
+        train, final = trained.episodes(), played.episodes()
+        final["step"][:] = self.steps
+        counts = [len(train["step"]), len(final["step"])]
+        columns = {"phase": np.repeat(np.array(["train", "evaluation"], dtype=object), counts)}
+        columns |= {name: np.concatenate([train[name], final[name]]) for name in train}
+        if not self._blueprint.has_success:
+            del columns["success"]
+        return columns
+
+    def state_dict(self) -> dict[str, Any]:
+        on_card = self._telemetry is not None
+        return {
+            "agent": self.agent.state_dict(),
+            "meter": self._meter.state_dict(),
+            "curve": [point.model_dump() for point in self.curve],
+            "diagnostics": self._diagnostics,
+            "wall_s": perf_counter() - self._started,
+            "generator": torch.get_rng_state(),
+            "card_generator": torch.cuda.get_rng_state(self.spec.device) if on_card else None,
+            "telemetry": self._telemetry and self._telemetry.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.agent.load_state_dict(state["agent"])
+        self._meter.load_state_dict(state["meter"])
+        self.curve = [CurvePoint.model_validate(point) for point in state["curve"]]
+        self._diagnostics = state["diagnostics"]
+        self._started -= state["wall_s"]
+        self._episodes_restarted = not self._blueprint.restorable
+        torch.set_rng_state(state["generator"].cpu())
+        if self._telemetry is not None:
+            torch.cuda.set_rng_state(state["card_generator"].cpu(), self.spec.device)
+            self._telemetry.load_state_dict(state["telemetry"])
+
+    def close(self) -> None:
+        if self._telemetry is not None:
+            self._telemetry.stop()
+        self._env.close()
+
+
+def _visits(trained: Places | None, played: Places | None) -> NDArray[np.int64] | None:
+    if trained is None or played is None:
+        return None
+    return (trained.visits + played.visits).cpu().numpy()
+
+
+def _distinct(visits: NDArray[np.int64] | None) -> int | None:
+    return None if visits is None else int(np.count_nonzero(visits))
