@@ -1,0 +1,246 @@
+"""A batch of Atari emulators behind the environment contract."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field
+from torch import Tensor
+
+from farroom.api import (
+    Atlas,
+    Blueprint,
+    Config,
+    Environment,
+    Facts,
+    Setup,
+    Spaces,
+    Step,
+    stream_seed,
+)
+from farroom_suites.envs.atari import games, montezuma
+from farroom_suites.envs.atari.atlas import pyramid
+from farroom_suites.envs.atari.camera import SIZE
+from farroom_suites.envs.atari.console import RAM_BYTES, Rules, Snapshot
+from farroom_suites.envs.atari.rack import SLOT, LocalRack
+from farroom_suites.envs.atari.workers import RemoteRack, start_workers
+
+VERSION = 1
+STACK = 4
+ALL_ACTIONS = 18
+
+
+class AtariConfig(Config):
+    game: str = Field(games.MONTEZUMA, description="The ROM's name in ale-py.")
+    observation: Literal["pixels", "ram"] = Field(
+        "pixels", description="Four grey 84x84 frames, or the console's 128 bytes."
+    )
+    frame_skip: int = Field(4, ge=1, le=60, description="Frames played for each action.")
+    sticky: float = Field(
+        0.25, ge=0, lt=1, description="The chance that a frame repeats the previous frame's action."
+    )
+    max_frames: int = Field(18_000, ge=1, description="Frames until an episode is truncated.")
+    start_noops: int = Field(
+        0, ge=0, le=100, description="An episode starts after up to this many idle frames."
+    )
+    all_actions: bool = Field(False, description="All 18 actions, not the game's minimal set.")
+
+
+class Atari(Environment):
+    Config = AtariConfig
+    config: AtariConfig
+
+    def __init__(self, config: AtariConfig, setup: Setup) -> None:
+        super().__init__(config, setup)
+        self._blueprint = self.blueprint(config)
+        self._pixels = self._blueprint.spaces.pixels
+        rules = Rules(
+            rom=games.cartridge(config.game).path,
+            pixels=self._pixels,
+            frame_skip=config.frame_skip,
+            sticky=config.sticky,
+            max_frames=config.max_frames,
+            start_noops=config.start_noops,
+            all_actions=config.all_actions,
+        )
+        copies = range(setup.first_copy, setup.first_copy + setup.copies)
+        keys = [stream_seed(setup.seed, f"atari/{copy}") for copy in copies]
+        self._racks: Sequence[LocalRack | RemoteRack]
+        if setup.cores > 1:
+            self._board, self._racks = start_workers(rules, keys, min(setup.cores, setup.copies))
+        else:
+            self._board = np.zeros(setup.copies, SLOT)
+            self._racks = [LocalRack(rules, keys, self._board)]
+        self._stepping = False
+        self._ram = np.zeros((setup.copies, RAM_BYTES), np.uint8)
+        shape = (setup.copies, STACK - 1 if self._pixels else 0, SIZE, SIZE)
+        self._recent_frames = torch.zeros(shape, dtype=torch.uint8, device=setup.device)
+
+    @classmethod
+    def blueprint(cls, config: AtariConfig) -> Blueprint:
+        cartridge = games.cartridge(config.game)
+        actions = ALL_ACTIONS if config.all_actions else cartridge.actions
+        if config.observation == "pixels":
+            spaces = Spaces((STACK, SIZE, SIZE), torch.uint8, actions, frames=STACK)
+        else:
+            spaces = Spaces((RAM_BYTES,), torch.uint8, actions)
+        is_montezuma = config.game == games.MONTEZUMA
+        byte_values = 256 if config.game in games.ROOM_BYTE else None
+        return Blueprint(
+            spaces=spaces,
+            version=VERSION,
+            horizon=math.ceil(config.max_frames / config.frame_skip),
+            frames_per_step=config.frame_skip,
+            rooms=montezuma.ROOMS if is_montezuma else byte_values,
+            cells=montezuma.CELLS if is_montezuma else None,
+            has_success=is_montezuma,
+            score_range=games.RANDOM_AND_HUMAN_SCORES.get(config.game),
+            digests={"rom": cartridge.sha256},
+        )
+
+    def reset(self) -> Tensor:
+        self._call("reset")
+        self._ram = self._board["first_ram"].copy()
+        if not self._pixels:
+            return self._upload(self._ram)
+        stack = self._upload(self._board["first_picture"])[:, None].repeat(1, STACK, 1, 1)
+        self._recent_frames.copy_(stack[:, 1:])
+        return stack
+
+    def step(self, action: Tensor) -> Step:
+        return self.step_later(action)()
+
+    def step_later(self, action: Tensor) -> Callable[[], Step]:
+        self._require_idle()
+        chosen, actions = action.tolist(), self._blueprint.spaces.actions
+        if action.shape != (self.setup.copies,) or min(chosen) < 0 or max(chosen) >= actions:
+            raise ValueError(
+                f"expected {self.setup.copies} actions from 0 to {actions - 1}, found {chosen}"
+            )
+        self._board["action"] = chosen
+        for rack in self._racks:
+            rack.send("step")
+        self._stepping = True
+        return self._finish_step
+
+    def render(self, copy: int = 0) -> NDArray[np.uint8]:
+        self._require_idle()
+        for rack in self._racks:
+            if copy in rack.copies:
+                rack.send("screen", rack.copies.index(copy))
+                return np.asarray(rack.receive())
+        raise IndexError(f"there is no copy {copy} among {self.setup.copies}")
+
+    def atlas(self) -> Atlas | None:
+        return pyramid() if self.config.game == games.MONTEZUMA else None
+
+    def state_dict(self) -> dict[str, Any]:
+        snapshots: list[Snapshot] = [one for share in self._call("save") for one in share]
+        return {
+            "emulators": [_as_tensor(snapshot.emulator) for snapshot in snapshots],
+            "screens": [_as_tensor(snapshot.screen) for snapshot in snapshots],
+            "counters": torch.tensor([(s.episode, s.frame, s.held) for s in snapshots]),
+            "ram": torch.tensor(self._ram),
+            "recent_frames": self._recent_frames,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._require_idle()
+        if len(state["emulators"]) != self.setup.copies:
+            raise ValueError(
+                f"the state has {len(state['emulators'])} copies, not {len(self._ram)}"
+            )
+        parts = zip(state["emulators"], state["screens"], state["counters"].tolist(), strict=True)
+        snapshots = [
+            Snapshot(_as_bytes(emulator), _as_bytes(screen), *counters)
+            for emulator, screen, counters in parts
+        ]
+        for rack in self._racks:
+            rack.send("load", [snapshots[copy] for copy in rack.copies])
+            rack.receive()
+        self._ram = state["ram"].cpu().numpy().copy()
+        self._recent_frames.copy_(state["recent_frames"])
+
+    def close(self) -> None:
+        for rack in self._racks:
+            rack.close()
+
+    def _finish_step(self) -> Step:
+        if not self._stepping:
+            raise RuntimeError("this step has already been waited for")
+        for rack in self._racks:
+            rack.receive()
+        self._stepping = False
+        board = self._board
+        final_ram, terminated, truncated = (
+            board["final_ram"],
+            board["terminated"],
+            board["truncated"],
+        )
+        ended = np.flatnonzero(terminated | truncated)
+        self._ram[:] = final_ram
+        if ended.size:
+            self._ram[ended] = board["first_ram"][ended]
+        if self._pixels:
+            observation, final = self._stack_frames(ended)
+        else:
+            observation, final = self._upload(self._ram), self._upload(final_ram)
+        return Step(
+            observation,
+            final,
+            self._upload(board["reward"]),
+            self._upload(terminated),
+            self._upload(truncated),
+            self._facts(final_ram),
+        )
+
+    def _stack_frames(self, ended: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
+        """The next and the final observations. Only the newest frame goes to the device."""
+        newest = self._upload(self._board["final_picture"][:, None])
+        observation = final = torch.cat([self._recent_frames, newest], dim=1)
+        if ended.size:
+            first = self._upload(self._board["first_picture"][ended, None])
+            observation = final.index_put((self._upload(ended),), first)
+        self._recent_frames.copy_(observation[:, 1:])
+        return observation, final
+
+    def _facts(self, ram: NDArray[np.uint8]) -> Facts:
+        if self.config.game not in games.ROOM_BYTE:
+            return Facts()
+        room = ram[:, games.ROOM_BYTE[self.config.game]].astype(np.int64)
+        if self.config.game != games.MONTEZUMA:
+            return Facts(room=self._upload(room))
+        return Facts(
+            success=self._upload(room != montezuma.FIRST_ROOM),
+            room=self._upload(room),
+            cell=self._upload(montezuma.cell(ram)),
+        )
+
+    def _upload(self, array: NDArray[Any]) -> Tensor:
+        """A copy on the trial's device. Torch reuses pinned memory only once its transfer is done."""
+        tensor = torch.from_numpy(array.copy())
+        if self.setup.device.type == "cpu":
+            return tensor
+        staged = tensor.pin_memory() if self.setup.device.type == "cuda" else tensor
+        return staged.to(self.setup.device, non_blocking=True)
+
+    def _call(self, method: str) -> list[Any]:
+        self._require_idle()
+        for rack in self._racks:
+            rack.send(method)
+        return [rack.receive() for rack in self._racks]
+
+    def _require_idle(self) -> None:
+        if self._stepping:
+            raise RuntimeError("a step is under way: call what step_later returned first")
+
+
+def _as_tensor(data: bytes) -> Tensor:
+    return torch.frombuffer(bytearray(data), dtype=torch.uint8)
+
+
+def _as_bytes(tensor: Tensor) -> bytes:
+    return tensor.cpu().numpy().tobytes()

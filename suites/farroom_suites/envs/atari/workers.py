@@ -1,0 +1,117 @@
+"""Racks in worker processes, since the emulator holds the GIL.
+
+A worker is a fresh interpreter and not a fork, so it inherits no CUDA context, threads or other
+workers' sockets. The board lies in a file without a name, which goes when its last user does.
+"""
+
+import itertools
+import mmap
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import weakref
+from collections.abc import Sequence
+from multiprocessing.connection import Connection, Pipe
+from typing import IO, Any
+
+import cv2
+import numpy as np
+
+from farroom_suites.envs.atari.console import Rules
+from farroom_suites.envs.atari.rack import SLOT, Board, Rack
+
+
+class RemoteRack:
+    """Calls a `Rack`'s methods in a worker: `send` starts one and `receive` waits for it."""
+
+    def __init__(self, rules: Rules, keys: Sequence[int], copies: range, memory: int) -> None:
+        self.copies = copies
+        self._connection, far_end = Pipe()
+        with far_end:
+            descriptors = far_end.fileno(), memory
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, *map(str, (*descriptors, os.getpid()))],
+                stdin=subprocess.DEVNULL,
+                pass_fds=descriptors,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
+                # Out of Ctrl-C's reach: an interrupted trial still needs its state to checkpoint.
+                process_group=0,
+            )
+        self.close = weakref.finalize(self, _stop, self._process, self._connection, os.getpid())
+        self._connection.send((rules, [keys[copy] for copy in copies], copies))
+
+    def send(self, method: str, *arguments: Any) -> None:
+        try:
+            self._connection.send((method, arguments))
+        except ConnectionError:
+            raise self._death() from None
+
+    def receive(self) -> Any:
+        try:
+            return self._connection.recv()
+        except (EOFError, ConnectionError):
+            raise self._death() from None
+
+    def _death(self) -> RuntimeError:
+        status = self._process.wait()
+        cause = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        copies = f"{self.copies[0]} to {self.copies[-1]}"
+        return RuntimeError(f"the Atari worker for copies {copies} {cause}")
+
+
+def start_workers(rules: Rules, keys: Sequence[int], count: int) -> tuple[Board, list[RemoteRack]]:
+    """Share the copies out evenly among `count` workers."""
+    edges = [len(keys) * worker // count for worker in range(count + 1)]
+    with _nameless_file() as memory:
+        memory.truncate(len(keys) * SLOT.itemsize)
+        shares = itertools.starmap(range, itertools.pairwise(edges))
+        racks = [RemoteRack(rules, keys, share, memory.fileno()) for share in shares]
+        return _map_board(memory.fileno()), racks
+
+
+def _nameless_file() -> IO[bytes]:
+    if sys.platform == "linux" and hasattr(os, "memfd_create"):
+        return os.fdopen(os.memfd_create("farroom-atari"), "r+b")
+    return tempfile.TemporaryFile()
+
+
+def _map_board(memory: int) -> Board:
+    return np.frombuffer(mmap.mmap(memory, 0), SLOT)
+
+
+def _stop(process: subprocess.Popen[bytes], connection: Connection, owner: int) -> None:
+    connection.close()
+    if os.getpid() == owner:  # A fork of the owner runs its finalisers too.
+        process.kill()
+        process.wait()
+
+
+def _exit_with(parent: int) -> None:
+    """The socket alone would miss the parent's death while a fork of the parent holds it open."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(0)
+
+
+def _serve(socket: int, memory: int, parent: int) -> None:
+    # A scheduler sends SIGTERM to every process of a job, and the trial then checkpoints.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    cv2.setNumThreads(0)
+    connection = Connection(socket)
+    try:
+        rules, keys, copies = connection.recv()
+        rack = Rack(rules, keys, _map_board(memory)[copies.start : copies.stop])
+        while True:
+            method, arguments = connection.recv()
+            connection.send(getattr(rack, method)(*arguments))
+    except (EOFError, ConnectionError):
+        return
+
+
+if __name__ == "__main__":
+    _serve(*map(int, sys.argv[1:]))
