@@ -9,7 +9,7 @@ SIZE = 84
 
 
 class Camera:
-    """Takes the brighter of a step's last two grey screens, since sprites flicker, and shrinks it."""
+    """Shrinks the maximum of a step's last two grey screens, since sprites flicker."""
 
     def __init__(self, ale: ALEInterface) -> None:
         self._ale = ale

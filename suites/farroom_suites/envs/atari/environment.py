@@ -220,7 +220,7 @@ class Atari(Environment):
         )
 
     def _upload(self, array: NDArray[Any]) -> Tensor:
-        """A copy on the trial's device. Torch reuses pinned memory only once its transfer is done."""
+        """A copy on the device. Torch reuses pinned memory only once its transfer is done."""
         tensor = torch.from_numpy(array.copy())
         if self.setup.device.type == "cpu":
             return tensor
