@@ -1,0 +1,1 @@
+"""A side-scrolling platformer whose only reward is at the flag."""

@@ -1,0 +1,34 @@
+"""Levels that have been proved solvable, with their tables and their expert."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from farroom_suites.envs.platformer.generator import draft
+from farroom_suites.envs.platformer.graph import Graph, tabulate
+from farroom_suites.envs.platformer.levels import Level
+from farroom_suites.envs.platformer.planner import Plan, plan, steps_to_flag
+
+PROOF_STEPS_PER_SCREEN = 24
+"""The expert finishes every level within this, so no time limit may be shorter."""
+_DRAFTS = 100
+
+
+class Course(NamedTuple):
+    level: Level
+    graph: Graph
+    plan: Plan
+
+
+@lru_cache(maxsize=256)
+def course(seed: int, difficulty: int, screens: int, *, unseen: bool = False) -> Course:
+    """The seed's first draft that the expert finishes in time.
+
+    Unseen levels are a series of their own, so no choice of training seeds includes one.
+    """
+    for attempt in range(_DRAFTS):
+        level = draft(f"{'unseen' if unseen else 'training'}/{seed}/{attempt}", difficulty, screens)
+        graph = tabulate(level)
+        actions = plan(graph)
+        if steps_to_flag(graph, actions, PROOF_STEPS_PER_SCREEN * screens) is not None:
+            return Course(level, graph, actions)
+    raise ValueError(f"level seed {seed} gives no solvable level at difficulty {difficulty}")
