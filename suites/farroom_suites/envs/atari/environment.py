@@ -21,7 +21,7 @@ from farroom.api import (
     Step,
     stream_seed,
 )
-from farroom_suites.envs.atari import games, montezuma
+from farroom_suites.envs.atari import expert, games, montezuma
 from farroom_suites.envs.atari.atlas import pyramid
 from farroom_suites.envs.atari.camera import SIZE
 from farroom_suites.envs.atari.console import RAM_BYTES, Rules, Snapshot
@@ -97,6 +97,8 @@ class Atari(Environment):
             rooms=montezuma.ROOMS if is_montezuma else byte_values,
             cells=montezuma.CELLS if is_montezuma else None,
             has_success=is_montezuma,
+            has_expert=is_montezuma
+            and expert.copes(config.frame_skip, config.sticky, config.max_frames),
             score_range=games.RANDOM_AND_HUMAN_SCORES.get(config.game),
             digests={"rom": cartridge.sha256},
         )
@@ -125,6 +127,11 @@ class Atari(Environment):
             rack.send("step")
         self._stepping = True
         return self._finish_step
+
+    def expert(self) -> Tensor:
+        if not self._blueprint.has_expert:
+            return super().expert()
+        return self._upload(np.array([expert.act(ram) for ram in self._ram.tolist()], np.int64))
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
         self._require_idle()

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-ROOM, X, Y, INVENTORY = 3, 42, 43, 65
-KEYS = 0x1E
+ROOM, X, Y = 3, 42, 43
 
 ROOMS = 24
 FIRST_ROOM = 1
