@@ -2,12 +2,15 @@
 
 from typing import Literal
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
-from farroom.api import Blueprint, Config, Environment, Facts, Setup, Spaces, Step
+from farroom.api import Atlas, Blueprint, Config, Environment, Facts, Setup, Spaces, Step
 from farroom_suites.envs.dice import SIDES, Dice
+from farroom_suites.envs.platformer import renderer
 from farroom_suites.envs.platformer.courses import PROOF_STEPS_PER_SCREEN, course
 from farroom_suites.envs.platformer.generator import DIFFICULTIES
 from farroom_suites.envs.platformer.levels import PERIOD
@@ -145,6 +148,18 @@ class Platformer(Environment):
         situation = torch.add(self.steps % self._period, self.body, alpha=PERIOD)
         return self._tables.plan.index_select(0, situation).long()
 
+    def render(self, copy: int = 0) -> NDArray[np.uint8]:
+        index, body = self._tables.locate(int(self.body[copy]))
+        level, graph, _ = self.courses[index]
+        x, y, vx, *_ = (int(field[body]) for field in graph.bodies)
+        phase = int(self.steps[copy]) % PERIOD
+        return renderer.screen(level, x, y, vx, bool(graph.grounded[body]), phase)
+
+    def atlas(self) -> Atlas | None:
+        if self.config.levels + self.config.unseen_levels > 1:
+            return None
+        return renderer.atlas(self.courses[0].level)
+
     def _opening(self) -> tuple[Tensor, Tensor]:
         """The first body and observation of each copy's episode; one row if all share a level."""
         if len(self.courses) == 1:
@@ -155,5 +170,5 @@ class Platformer(Environment):
 
 def _replace_rows(rows: Tensor, replace: Tensor, others: Tensor) -> Tensor:
     """`torch.where` over rows, on 8 bytes at a time: on a CPU it handles each element singly."""
-    words = [tensor.flatten(1).view(torch.int64) for tensor in (others, rows)]
-    return torch.where(replace.unsqueeze(1), *words).view(rows.dtype).view(rows.shape)
+    new, old = others.flatten(1).view(torch.int64), rows.flatten(1).view(torch.int64)
+    return torch.where(replace.unsqueeze(1), new, old).view(rows.dtype).view(rows.shape)

@@ -32,9 +32,9 @@ class Difficulty(NamedTuple):
 
 DIFFICULTIES = {
     1: Difficulty(2, (3, 3), (3, 3), (2, 2), "pit beetle"),
-    2: Difficulty(4, (3, 3), (3, 3), (2, 2), "pit pit pit pit beetle ledge"),
-    3: Difficulty(5, (3, 3), (3, 4), (2, 2), "pit pit pit pit pit pit beetle beetle ledge"),
-    4: Difficulty(6, (3, 3), (3, 4), (2, 3), "pit pit pit wasp beetle beetle pipe ledge"),
+    2: Difficulty(4, (3, 4), (3, 3), (2, 2), "pit pit pit beetle ledge"),
+    3: Difficulty(5, (3, 4), (3, 4), (2, 2), "pit pit pit pit beetle beetle pipe ledge"),
+    4: Difficulty(6, (3, 4), (3, 4), (2, 3), "pit pit pit wasp beetle beetle pipe ledge"),
     5: Difficulty(7, (3, 4), (3, 4), (2, 3), "pit pit wasp wasp beetle pipe bricks ledge bridge"),
     6: Difficulty(8, (2, 4), (4, 4), (2, 3), "pit wasp wasp beetle tunnel pipe ledge bridge"),
     7: Difficulty(10, (2, 3), (4, 4), (3, 3), "pit wasp wasp tunnel pipe ledge bridge islands"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from farroom_suites.envs.platformer.levels import PERIOD, TILE, Integers, Level, Mask
+from farroom_suites.envs.platformer.levels import PATROL, PERIOD, TILE, Integers, Level, Mask
 from farroom_suites.envs.platformer.physics import JUMP_SPEED, RUN_SPEED, Action, Bodies, Physics
 
 Indices = NDArray[np.int32]
@@ -53,25 +53,26 @@ def tabulate(level: Level) -> Graph:
         settled[near, phase] = number[grid.encode(after)]
 
     x, y = level.start
-    start = int(number[grid.encode(Bodies(*np.array([[x], [y], [0], [0]])))[0]])
+    start = int(number[grid.encode(Bodies(*np.array([[x], [y], [0], [0], [0]])))[0]])
     won = physics.at_flag(bodies)
     return Graph(bodies, physics.grounded(bodies), start, arrival, settled, died, won)
 
 
 class _Grid:
-    """Numbers every combination of position and velocity."""
+    """Numbers every combination of a body's fields."""
 
     def __init__(self, physics: Physics) -> None:
-        self.shape = (*physics.blocked.shape, 2 * RUN_SPEED + 1, 2 * JUMP_SPEED + 1)
+        self.shape = (*physics.blocked.shape, 2 * RUN_SPEED + 1, 2 * JUMP_SPEED + 1, 2)
         self.size = int(np.prod(self.shape))
 
     def encode(self, bodies: Bodies) -> Integers:
-        x, y, vx, vy = bodies
-        return np.asarray(np.ravel_multi_index((x, y, vx + RUN_SPEED, vy + JUMP_SPEED), self.shape))
+        x, y, vx, vy, held = bodies
+        index = (x, y, vx + RUN_SPEED, vy + JUMP_SPEED, held)
+        return np.asarray(np.ravel_multi_index(index, self.shape))
 
     def decode(self, codes: Integers) -> Bodies:
-        x, y, vx, vy = np.unravel_index(codes, self.shape)
-        return Bodies(x, y, vx - RUN_SPEED, vy - JUMP_SPEED)
+        x, y, vx, vy, held = np.unravel_index(codes, self.shape)
+        return Bodies(x, y, vx - RUN_SPEED, vy - JUMP_SPEED, held)
 
 
 def _hazards(physics: Physics) -> Mask:
@@ -87,14 +88,14 @@ def _hazards(physics: Physics) -> Mask:
 def _footholds(physics: Physics) -> Bodies:
     """Every way to stand on a tile or bounce off a beetle, from which all flights begin."""
     x, y = np.nonzero(~physics.blocked[:, 1:] & physics.blocked[:, :-1])
-    holds = [(column, row + 1, 0) for column, row in zip(x, y, strict=True)]
+    holds = [(column, row + 1, 0) for column, row in zip(x.tolist(), y.tolist(), strict=True)]
     for enemy in physics.level.enemies:
         if not enemy.flies:
-            path = [enemy.position(phase)[0] for phase in range(PERIOD)]
-            holds += [(x, enemy.y + TILE, JUMP_SPEED) for x in range(enemy.x - 1, max(path) + TILE)]
+            reach = range(enemy.x - 1, enemy.x + PATROL + TILE)
+            holds += [(column, enemy.y + TILE, JUMP_SPEED) for column in reach]
     speeds = np.arange(-RUN_SPEED, RUN_SPEED + 1)
-    x, y, vy = np.repeat(holds, len(speeds), axis=0).T
-    return Bodies(x, y, np.tile(speeds, len(holds)), vy)
+    x, y, vy = np.array(holds).repeat(len(speeds), axis=0).T
+    return Bodies(x, y, np.tile(speeds, len(holds)), vy, np.zeros_like(vy))
 
 
 def _explore(physics: Physics, grid: _Grid) -> tuple[Integers, Integers]:

@@ -13,7 +13,7 @@ from farroom_suites.envs.platformer.physics import HEIGHT, JUMP_SPEED, RUN_SPEED
 BEHIND, AHEAD = 2, 11
 """Columns in a vector, on either side of the player's own."""
 ENEMY_SLOTS = 3
-VECTOR_SHAPE = (6 * (BEHIND + 1 + AHEAD) + 6 * ENEMY_SLOTS + 4,)
+VECTOR_SHAPE = (6 * (BEHIND + 1 + AHEAD) + 6 * ENEMY_SLOTS + 6,)
 
 WIDTH = 32
 PLAYER_LEFT = 8
@@ -36,20 +36,21 @@ class Sight(NamedTuple):
 def vector_sight(level: Level, graph: Graph) -> Sight:
     bodies = graph.bodies
     (x, y), place = _distinct(bodies.x, bodies.y)
-    (vx, vy, grounded, offset), pose = _distinct(
-        bodies.vx, bodies.vy, graph.grounded.astype(np.int64), bodies.x % TILE
+    grounded = graph.grounded.astype(np.int64)
+    (vx, vy, *flags), pose = _distinct(
+        bodies.vx, bodies.vy, grounded, bodies.held, bodies.x % TILE, bodies.y % TILE
     )
-    player = np.stack([vx / RUN_SPEED, vy / JUMP_SPEED, grounded, offset], 1, dtype=np.float32)
+    player = np.stack([vx / RUN_SPEED, vy / JUMP_SPEED, *flags], axis=1, dtype=np.float32)
     return Sight(_terrain_vectors(level, x, y), _enemy_vectors(level, x, y), player, place, pose)
 
 
 def pixel_sight(level: Level, graph: Graph) -> Sight:
     bodies = graph.bodies
     (x,), place = _distinct(bodies.x)
-    (y, vx, vy), pose = _distinct(bodies.y, bodies.vx, bodies.vy)
+    poses, pose = _distinct(bodies.y, bodies.vx, bodies.vy, bodies.held)
     terrain = _frames(_terrain_strip(level), x)
     enemies = np.stack([_frames(_enemy_strip(level, phase), x) for phase in range(PERIOD)], 1)
-    return Sight(terrain, enemies.reshape(-1, 1, HEIGHT, WIDTH), _players(y, vx, vy), place, pose)
+    return Sight(terrain, enemies.reshape(-1, 1, HEIGHT, WIDTH), _players(*poses), place, pose)
 
 
 def _distinct(*fields: Integers) -> tuple[list[Integers], Integers]:
@@ -133,11 +134,15 @@ def _enemy_strip(level: Level, phase: int) -> NDArray[np.uint8]:
     return strip
 
 
-def _players(y: Integers, vx: Integers, vy: Integers) -> NDArray[np.uint8]:
-    """The player is bright, and trails a dim copy of itself displaced by minus its velocity."""
+def _players(y: Integers, vx: Integers, vy: Integers, held: Integers) -> NDArray[np.uint8]:
+    """The player is bright, and trails a dim copy of itself displaced by minus its velocity.
+
+    The copy lies above a player who has landed and still holds the jump button.
+    """
     rows, columns = np.arange(HEIGHT)[::-1, None], np.arange(WIDTH)
     frames = np.zeros((len(y), 1, HEIGHT, WIDTH), np.uint8)
-    for shade, left, bottom in ((128, PLAYER_LEFT - vx, y - vy), (255, PLAYER_LEFT + 0 * vx, y)):
+    trail = (128, PLAYER_LEFT - vx, y - vy + held * 2 * TILE)
+    for shade, left, bottom in (trail, (255, np.full_like(y, PLAYER_LEFT), y)):
         across, up = columns - left.reshape(-1, 1, 1, 1), rows - bottom.reshape(-1, 1, 1, 1)
         frames[(across >= 0) & (across < TILE) & (up >= 0) & (up < TILE)] = shade
     return frames

@@ -32,6 +32,11 @@ class Bodies(NamedTuple):
     y: Integers
     vx: Integers
     vy: Integers
+    held: Integers
+    """1 if it stands with the jump button still down, which must be let go before the next jump.
+
+    Otherwise holding one action would finish many levels, as an untrained greedy policy may do.
+    """
 
     def take(self, index: Integers | Mask) -> "Bodies":
         return Bodies(*(field[index] for field in self))
@@ -51,14 +56,14 @@ class Physics:
 
     def move(self, bodies: Bodies, action: Integers) -> Bodies:
         """One step among the tiles. A body rises, then moves sideways, then falls."""
-        x, y, vx, vy = bodies
+        x, y, vx, vy, held = bodies
         grounded = self.grounded(bodies)
         direction, jump = _DIRECTION[action], action >= Action.JUMP
 
         braking = grounded & (direction == 0)
         vx = np.clip(vx + direction - braking * np.sign(vx), -RUN_SPEED, RUN_SPEED)
         in_flight = np.clip(vy - 1, -JUMP_SPEED, jump * JUMP_SPEED)
-        vy = np.where(grounded, jump * JUMP_SPEED, in_flight)
+        vy = np.where(grounded, (jump & (held == 0)) * JUMP_SPEED, in_flight)
 
         for unit in range(JUMP_SPEED):
             vy = np.where((vy > unit) & self.blocked[x, y + 1], 0, vy)
@@ -75,7 +80,8 @@ class Physics:
             offset = bodies.x - warp.column * TILE
             enters = ducking & (offset >= 0) & (offset <= TILE)
             x[enters], y[enters], vx[enters], vy[enters] = warp.x, warp.y, 0, 0
-        return Bodies(x, y, vx, vy)
+        moved = Bodies(x, y, vx, vy, held)
+        return moved._replace(held=(jump & self.grounded(moved)).astype(np.int64))
 
     def meet(self, bodies: Bodies, fell: Mask, phase: int) -> tuple[Bodies, Mask]:
         """Meet the enemies after a move: the bodies after any bounce, and which have died.
@@ -93,7 +99,9 @@ class Physics:
         shell = shells[bodies.x, bodies.y]
         bounces = fell & (shell > 0)
         after = bodies._replace(
-            y=np.where(bounces, shell, bodies.y), vy=np.where(bounces, JUMP_SPEED, bodies.vy)
+            y=np.where(bounces, shell, bodies.y),
+            vy=np.where(bounces, JUMP_SPEED, bodies.vy),
+            held=np.where(bounces, 0, bodies.held),
         )
         return after, stings[after.x, after.y] | (after.y == 0)
 

@@ -1,5 +1,6 @@
 """Several levels' tables joined end to end on a device, so that a body also tells its level."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -33,11 +34,11 @@ class Tables:
 
         levels, graphs, plans = zip(*courses, strict=True)
         sights = list(map(see, levels, graphs))
-        self.first_bodies = _offsets([len(graph.won) for graph in graphs])
+        self._firsts = firsts = _offsets([len(graph.won) for graph in graphs])
 
-        self.start = join([np.int32([graph.start]) for graph in graphs], self.first_bodies)
-        self.arrival = join([graph.arrival for graph in graphs], [2 * n for n in self.first_bodies])
-        self.settled = join([graph.settled.ravel() for graph in graphs], self.first_bodies)
+        self.start = join([np.array([graph.start], np.int32) for graph in graphs], firsts)
+        self.arrival = join([graph.arrival for graph in graphs], [2 * n for n in firsts])
+        self.settled = join([graph.settled.ravel() for graph in graphs], firsts)
         self.died = join([graph.died.ravel() for graph in graphs])
         self.won = join([graph.won for graph in graphs])
         self.plan = join([plan.ravel() for plan in plans])
@@ -56,6 +57,11 @@ class Tables:
         poses = _offsets([len(sight.player) for sight in sights])
         self.place = join([sight.place for sight in sights], places)
         self.pose = join([sight.pose for sight in sights], poses)
+
+    def locate(self, body: int) -> tuple[int, int]:
+        """The level that a body belongs to, and its number in that level's graph."""
+        level = bisect_right(self._firsts, body) - 1
+        return level, body - self._firsts[level]
 
     def observe(self, body: Tensor, phase: Tensor) -> Tensor:
         """[B], [B] -> [B, ...]."""
