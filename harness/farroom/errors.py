@@ -1,4 +1,4 @@
-"""The error that users see, and the words that help them mend it."""
+"""The errors that users see, and the words that help to mend them."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad input, named so that the user can mend it. The command line exits 2 with the message."""
+
+
+class TrialsFailedError(RuntimeError):
+    """A sweep ended with failed trials. The command line exits 1."""
 
 
 def nearest(found: str, valid: Iterable[str]) -> str:

@@ -86,6 +86,8 @@ class Recipe(Record):
     environment: str
     environment_settings: dict[str, Any]
     agent: str
+    execution: dict[str, int | bool] = {}
+    """Settings that leave the protocol alone but can change the last digits, such as cores."""
 
 
 class TrialRecord(Record):

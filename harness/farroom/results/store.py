@@ -28,6 +28,7 @@ POLICY = "policy.pt"
 LOG = "log.txt"
 CHECKPOINT = "checkpoint.pt"
 CHECKSUMS = "checksums.json"
+TENSORBOARD = "tensorboard"
 
 R = TypeVar("R", bound=Record)
 

@@ -1,0 +1,100 @@
+"""`farroom run` and `farroom list`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from farroom.errors import InputError
+from farroom.planning.catalogue import catalogue
+from farroom.planning.suite_file import parse_override, read_suite
+from farroom.running.request import Request, split_names
+
+SuiteName = Annotated[str, Argument(help="A built-in suite's name, or a TOML file.")]
+Overrides = Annotated[
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a setting of the suite, such as agents.ppo-rnd.bonus_weight=0. Repeatable.",
+    ),
+]
+
+
+def register(app: typer.Typer) -> None:
+    app.command("run")(run)
+    app.command("list")(list_names)
+
+
+def run(
+    suite: SuiteName,
+    out: Annotated[Path | None, Option(help="The run folder.", show_default="runs/SUITE")] = None,
+    tasks: Annotated[list[str] | None, Option(metavar="A,B", help="Only these tasks.")] = None,
+    agents: Annotated[list[str] | None, Option(metavar="A,B", help="Only these agents.")] = None,
+    seeds: Annotated[int | None, Option(help="How many seeds.")] = None,
+    first_seed: Annotated[int | None, Option(help="The first of them.")] = None,
+    steps: Annotated[int | None, Option(help="The budget of every task.")] = None,
+    overrides: Overrides = None,
+    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where trials compute.")] = "auto",
+    workers: Annotated[
+        int | None, Option(help="The most trials at once.", show_default="as the cores allow")
+    ] = None,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster.")] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="List the trials and their memory; run nothing.")
+    ] = False,
+    report: Annotated[bool, Option(help="Write the report at the end.")] = True,
+) -> None:
+    """Train every agent on every task over several seeds. Running it again finishes the rest."""
+    read = read_suite(suite, map(parse_override, overrides or ()))
+    request = Request(
+        suite=read,
+        out=out,
+        tasks=_names(tasks, list(read.settings.tasks)),
+        agents=_names(agents, list(read.settings.agents)),
+        seeds=seeds,
+        first_seed=first_seed,
+        steps=steps,
+        device=device,
+        workers=workers,
+        ray=ray,
+        dry_run=dry_run,
+        report=report,
+    )
+    from farroom.running.sweep import sweep
+
+    raise typer.Exit(sweep(request))
+
+
+def _names(given: list[str] | None, whole: list[str]) -> list[str] | None:
+    return [name for each in given for name in split_names(each, whole) or ()] if given else None
+
+
+def list_names(
+    name: Annotated[
+        str | None, Argument(help="An agent or an environment, to see its settings.")
+    ] = None,
+) -> None:
+    """List the suites, environments and agents, or one's settings."""
+    if name is not None:
+        from farroom.planning.describe import settings_of
+
+        print(settings_of(name))
+        return
+    print("Suites")
+    width = max(map(len, catalogue("suites")), default=0)
+    for suite in catalogue("suites"):
+        try:
+            settings = read_suite(suite).settings
+        except InputError as error:
+            print(f"  {suite:<{width}}  {error}")
+            continue
+        shape = f"tasks: {', '.join(settings.tasks)}; {len(settings.agents)} agents"
+        for label, line in zip(
+            (suite, ""), filter(None, [settings.description, shape]), strict=False
+        ):
+            print(f"  {label:<{width}}  {line}")
+    print("\nEnvironments\n  " + ", ".join(catalogue("environments")))
+    print("\nAgents\n  " + ", ".join(catalogue("agents")))
+    print("\n`farroom list NAME` shows an agent's or an environment's settings.")

@@ -1,0 +1,72 @@
+"""Checking that each claim of a suite can be tested."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+
+from pydantic import ConfigDict, ValidationError
+
+from farroom.errors import nearest
+from farroom.planning.entrants import Entrant
+from farroom.planning.suite_file import Key, Origin, Suite
+from farroom.planning.tasks import Task
+from farroom.results.records import Claim, Figures
+
+METRICS = [*(name for name in Figures.model_fields if name != "metrics"), "auc"]
+
+Cells = Mapping[str, tuple[Task, Entrant]]
+"""By "task/agent"."""
+
+
+class _WrittenClaim(Claim):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+def read_claims(suite: Suite, cells: Cells) -> list[Claim]:
+    claims = []
+    for index, table in enumerate(suite.settings.claims):
+        key = ("claims", index)
+        try:
+            claim = Claim(**_WrittenClaim.model_validate(table).model_dump())
+        except ValidationError as error:
+            raise suite.origin.invalid(key, error, Claim) from None
+        _check_shape(claim, suite.origin, key)
+        _check_names(claim, cells, suite.origin, key)
+        claims.append(claim)
+    return claims
+
+
+def _check_shape(claim: Claim, origin: Origin, key: Key) -> None:
+    given = set(claim.model_dump(exclude_none=True)) - {"text", "metric"}
+    if given != {"higher", "lower"} and not {"of"} < given <= {"of", "at_least", "at_most"}:
+        raise origin.error(
+            key,
+            f"found {', '.join(sorted(given)) or 'nothing to test'}, but a claim has either "
+            "`higher` and `lower`, or `of` with `at_least` or `at_most`.",
+        )
+    if claim.higher is not None and claim.higher == claim.lower:
+        raise origin.error((*key, "lower"), "is the same as `higher`.")
+    if claim.at_least is not None and claim.at_most is not None and claim.at_least > claim.at_most:
+        raise origin.error((*key, "at_least"), "exceeds `at_most`, so the claim cannot hold.")
+    for name, bound in (("at_least", claim.at_least), ("at_most", claim.at_most)):
+        if claim.metric == "success" and bound is not None and not 0 <= bound <= 1:
+            raise origin.error((*key, name), f"found {bound:g}, but success is between 0 and 1.")
+
+
+def _check_names(claim: Claim, cells: Cells, origin: Origin, key: Key) -> None:
+    # An environment names its own metrics as it runs, so only a near miss is known to be wrong.
+    close = get_close_matches(claim.metric.lower(), METRICS, n=1, cutoff=0.8)
+    if close and claim.metric not in METRICS:
+        raise origin.error((*key, "metric"), f"unknown metric. Did you mean {close[0]!r}?")
+    for side, name in (("higher", claim.higher), ("lower", claim.lower), ("of", claim.of)):
+        if name is None:
+            continue
+        if name not in cells:
+            problem = f'the suite has no "task/agent" {name!r}. {nearest(name, cells)}'
+            raise origin.error((*key, side), problem)
+        task, entrant = cells[name]
+        if entrant.obstacle:
+            raise origin.error((*key, side), f"{name} cannot run: it {entrant.obstacle}.")
+        blueprint = task.blueprint
+        has = {"success": blueprint.has_success, "rooms": blueprint.rooms, "cells": blueprint.cells}
+        if not has.get(claim.metric, True):
+            raise origin.error((*key, "metric"), f"task {task.name} measures no {claim.metric}.")

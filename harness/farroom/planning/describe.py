@@ -1,0 +1,37 @@
+"""An agent's or an environment's settings, written out for people."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+from farroom.api import Agent, Environment
+from farroom.errors import InputError, nearest
+from farroom.planning.catalogue import catalogue, load_class
+from farroom.planning.suite_file import written
+
+
+def settings_of(name: str) -> str:
+    names = catalogue("environments") | catalogue("agents")
+    if name not in names and ":" not in name:
+        raise InputError(f"no agent or environment is called {name!r}. {nearest(name, names)}")
+    reference = names.get(name, name)
+    kind: Any
+    try:
+        kind = load_class(reference, Environment, Path.cwd())  # type: ignore[type-abstract]
+    except InputError:
+        kind = load_class(reference, Agent, Path.cwd())  # type: ignore[type-abstract]
+    lines = [f"{name} ({reference})", inspect.cleandoc(kind.__doc__ or "").partition("\n\n")[0]]
+    if getattr(kind, "needs", None):
+        lines.append(f"Needs: {', '.join(sorted(kind.needs))}.")
+    if issubclass(kind, Agent):
+        lines.append("Some defaults differ with the environment; trial.json has those in force.")
+    fields = kind.Config.model_fields
+    assignments = {
+        key: f"{key} (required)" if field.is_required() else f"{key} = {written(field.default)}"
+        for key, field in fields.items()
+    }
+    width = max(map(len, assignments.values()), default=0)
+    table = [
+        f"  {assignments[k]:<{width}}  {f.description or ''}".rstrip() for k, f in fields.items()
+    ]
+    return "\n".join([*filter(None, lines), "", *table])

@@ -1,0 +1,194 @@
+"""Tasks x agents x seeds, each with its identities."""
+
+import importlib.metadata
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from farroom.errors import InputError, nearest
+from farroom.measuring.trial import TrialSpec
+from farroom.planning.claims import read_claims
+from farroom.planning.entrants import Entrant, read_agent, resolve_entrants
+from farroom.planning.sources import Dependencies, SourceReader
+from farroom.planning.suite_file import MAX_TRIALS, Suite
+from farroom.planning.tasks import Task, resolve_task
+from farroom.results.records import Claim, Recipe, TrialRecord
+from farroom.results.store import digest
+
+PROCESS_BYTES = 400_000_000
+"""What a trial's process takes before its agent stores anything."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The part of a suite to run. None leaves the choice to the file."""
+
+    tasks: Sequence[str] | None = None
+    agents: Sequence[str] | None = None
+    seeds: int | None = None
+    first_seed: int | None = None
+    steps: int | None = None
+
+
+@dataclass(frozen=True)
+class PlannedPair:
+    task: Task
+    entrant: Entrant
+    record: TrialRecord
+    """What its trials have in common. The run key here leaves the seed out."""
+    cores: int
+    selected: bool
+
+    @property
+    def memory_bytes(self) -> int:
+        return PROCESS_BYTES + self.entrant.memory_bytes
+
+    @property
+    def effort(self) -> float:
+        """A guess at the running time, good only for putting long trials first."""
+        blueprint = self.task.blueprint
+        per_step = math.prod(blueprint.spaces.shape) + (100 if blueprint.tensor_program else 5000)
+        # Large buffers mean replay, which learns from every step several times.
+        return (self.task.steps or 0) * per_step * self.memory_bytes / PROCESS_BYTES
+
+    def spec(self, seed: int, device: torch.device) -> TrialSpec:
+        task = self.task
+        assert task.steps is not None
+        return TrialSpec(
+            environment=task.environment,
+            environment_config=task.config,
+            agent=self.entrant.agent,
+            agent_config=self.entrant.config,
+            seed=seed,
+            steps=task.steps,
+            evaluation=task.evaluation,
+            demonstrations=task.demonstrations,
+            device=device,
+            cores=self.cores,
+            cuda_graphs=task.settings.cuda_graphs,
+            overlap=task.settings.overlap,
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    suite: Suite
+    pairs: list[PlannedPair]
+    """The whole suite's, whether selected or not."""
+    seeds: range
+    claims: list[Claim]
+
+
+def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) -> Plan:
+    """Check the whole suite, then identify every pair of task and agent."""
+    settings, origin = suite.settings, suite.origin
+    if not settings.agents:
+        raise origin.error(("agents",), "there are none. Add a table such as [agents.ppo].")
+    first = settings.first_seed if selection.first_seed is None else selection.first_seed
+    count = selection.seeds or settings.seeds
+    tasks = [resolve_task(suite, name, selection.steps) for name in settings.tasks]
+    tables = [read_agent(suite, name) for name in settings.agents]
+    _check_chosen("--tasks", selection.tasks, settings.tasks, suite)
+
+    cells: list[tuple[Task, Entrant]] = []
+    chosen: list[bool] = []
+    trials = 0
+    for task in tasks:
+        if task.steps is None:
+            problem = "missing; give the task a budget, or the suite one above its first table."
+            raise origin.error(("tasks", task.name, "steps"), problem)
+        for table in tables:
+            if task.settings.agents is None or table.name in task.settings.agents:
+                for entrant in resolve_entrants(suite, table, task):
+                    cells.append((task, entrant))
+                    chosen.append(_is_chosen(selection, task, entrant))
+                    trials += count * chosen[-1]
+            if trials > MAX_TRIALS or len(cells) > MAX_TRIALS:
+                raise InputError(
+                    f"{origin.file}: more than {MAX_TRIALS:,} trials, the most that a plan may "
+                    "have. Use fewer seeds, or split the suite."
+                )
+    names = [*settings.agents, *(entrant.name for _, entrant in cells)]
+    _check_chosen("--agents", selection.agents, names, suite)
+    if not trials:
+        raise InputError(f"{origin.file}: none of the chosen tasks lists any of the chosen agents.")
+    by_name = {f"{task.name}/{entrant.name}": (task, entrant) for task, entrant in cells}
+    if len(by_name) < len(cells):
+        raise InputError(f'{origin.file}: two pairs have the same "task/agent" name. Rename one.')
+    claims = read_claims(suite, by_name)
+
+    reader = SourceReader()
+    pairs = []
+    for (task, entrant), selected in zip(cells, chosen, strict=True):
+        cores = min(task.settings.cores, most_cores)
+        record = _identify(settings.name, task, entrant, device, cores, reader)
+        pairs.append(PlannedPair(task, entrant, record, cores, selected))
+    return Plan(suite, pairs, range(first, first + count), claims)
+
+
+def dependencies_of(task: Task, entrant: Entrant, reader: SourceReader) -> Dependencies:
+    references = ("farroom.measuring.trial:Trial", task.reference, entrant.reference)
+    used = Dependencies({}, {"torch": importlib.metadata.version("torch")})
+    for reference in references:
+        used |= reader.dependencies(reference)
+    for reference in task.gymnasium_code:
+        used |= reader.dependencies(reference, library=True)
+    return used
+
+
+def _is_chosen(selection: Selection, task: Task, entrant: Entrant) -> bool:
+    agents = selection.agents
+    return (selection.tasks is None or task.name in selection.tasks) and (
+        agents is None or entrant.name in agents or entrant.table_name in agents
+    )
+
+
+def _check_chosen(
+    option: str, chosen: Sequence[str] | None, valid: Collection[str], suite: Suite
+) -> None:
+    for name in chosen or ():
+        if name not in valid:
+            raise InputError(
+                f"{option}: {suite.origin.file} has no {name!r}. {nearest(name, valid)}"
+            )
+
+
+def _identify(
+    suite: str, task: Task, entrant: Entrant, device: str, cores: int, reader: SourceReader
+) -> TrialRecord:
+    protocol, settings = task.protocol, entrant.config.model_dump(mode="json")
+    protocol_id = digest(protocol)
+    agent_id = digest([entrant.reference, settings, reader.dependencies(entrant.reference).sources])
+    used = dependencies_of(task, entrant, reader)
+    # Threads change the order of sums, and so the last digits of every result.
+    execution = {
+        "cores": cores,
+        "cuda_graphs": task.settings.cuda_graphs and device == "cuda",
+        "overlap": task.settings.overlap,
+    }
+    return TrialRecord(
+        suite=suite,
+        task=task.name,
+        agent=entrant.name,
+        seed=0,
+        status="not_applicable" if entrant.obstacle else "interrupted",
+        reason=entrant.obstacle,
+        device=device,
+        grants=sorted(entrant.agent.needs),
+        protocol_id=protocol_id,
+        protocol=protocol,
+        agent_id=agent_id,
+        agent_settings=settings,
+        recipe=Recipe(
+            environment=task.reference,
+            environment_settings=task.config.model_dump(mode="json"),
+            agent=entrant.reference,
+            execution=execution,
+        ),
+        run_key=digest([protocol_id, agent_id, used.sources, used.libraries, device, execution]),
+        sources=used.sources,
+        libraries=used.libraries,
+        score_range=task.score_range,
+    )

@@ -1,0 +1,198 @@
+"""Reading a suite file and the command line's changes to it. Nothing here loads torch."""
+
+import copy
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from farroom.errors import InputError, nearest
+from farroom.planning.catalogue import suite_path
+
+MAX_FILE_BYTES = 1_000_000
+MAX_TRIALS = 100_000
+
+Key = tuple[str | int, ...]
+Table = dict[str, Any]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class SuiteSettings(Settings):
+    name: str = Field(min_length=1)
+    description: str = ""
+    seeds: int = Field(5, ge=1)
+    first_seed: int = Field(0, ge=0, lt=2**62)
+    steps: int | None = Field(None, ge=1)
+    checkpoint_interval: float = Field(60, ge=0)
+    hang_timeout: float = Field(3600, gt=0)
+    tensorboard: bool = False
+    tasks: dict[str, Table]
+    agents: dict[str, Table] = {}
+    claims: list[Table] = []
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where settings came from, so that an error can name the file and the key."""
+
+    file: str
+    overridden: frozenset[Key] = field(default_factory=frozenset)
+
+    def error(self, key: Key, problem: str) -> InputError:
+        changed = any(key[: len(path)] == path for path in self.overridden)
+        return InputError(f"{self.file}: {dotted(key)}{' (from --set)' * changed}: {problem}")
+
+    @contextmanager
+    def blame(self, key: Key) -> Iterator[None]:
+        """Put the file and this key in front of any complaint from the block."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(key, str(error)) from None
+
+    def invalid(
+        self, key: Key, error: ValidationError, model: type[BaseModel], also: Iterable[str] = ()
+    ) -> InputError:
+        """Pydantic's complaints in the file's terms. `also` are further valid keys of the table."""
+        problems = error.errors()
+        # A misspelt key also shows up as a missing one, and the misspelling is the cause.
+        unknown = [problem for problem in problems if problem["type"] == "extra_forbidden"]
+        lines = []
+        for problem in (unknown or problems)[:10]:
+            place, found, message = problem["loc"], problem["input"], problem["msg"]
+            if problem["type"] == "extra_forbidden":
+                valid = [*_keys_at(model, place[:-1]), *(also if len(place) == 1 else ())]
+                text = f"unknown key. {nearest(str(place[-1]), valid)}"
+            elif problem["type"] == "missing":
+                text = "missing; it has no default."
+            elif problem["type"] == "value_error":
+                text = message.removeprefix("Value error, ")
+            else:
+                wanted = message.replace("Input should", "it should").replace("valid ", "")
+                wanted = wanted.replace("a dictionary", "a table").replace(
+                    "a integer", "an integer"
+                )
+                text = f"found {written(found)[:80]}, but {wanted[0].lower()}{wanted[1:]}."
+                if problem["type"] == "literal_error" and isinstance(found, str):
+                    choices = re.findall(r"'([^']*)'", message)
+                    text += f" {nearest(found, choices).partition('Valid:')[0]}".rstrip()
+            lines.append(str(self.error((*key, *place), text)))
+        return InputError("\n".join(lines))
+
+
+@dataclass(frozen=True)
+class Suite:
+    settings: SuiteSettings
+    origin: Origin
+    folder: Path
+    """Where the user's own modules and data files are looked for."""
+
+
+def dotted(key: Key) -> str:
+    """A key as TOML writes it. Positions in a list count from 1."""
+    text = ""
+    for part in key:
+        if isinstance(part, int):
+            text += f"[{part + 1}]"
+        else:
+            text += f".{part if re.fullmatch(r'[A-Za-z0-9_-]+', part) else written(part)}"
+    return text.removeprefix(".")
+
+
+def written(value: Any) -> str:
+    return json.dumps(value, default=str, ensure_ascii=False)
+
+
+def parse_override(text: str) -> tuple[Key, Any]:
+    """`agents.ppo.epochs=4` as a key and a value. A value that is not TOML is taken as text."""
+    left, equals, right = text.partition("=")
+    try:
+        table: Any = tomllib.loads(f"{left} = 0" if equals else "=")
+    except tomllib.TOMLDecodeError:
+        table = {}
+    if not table:
+        raise InputError(f"--set {text}: should be KEY=VALUE, such as agents.ppo.copies=64.")
+    key: list[str] = []
+    while isinstance(table, dict):
+        name, table = next(iter(table.items()))
+        key.append(name)
+    try:
+        return tuple(key), tomllib.loads(f"value = {right}")["value"]
+    except tomllib.TOMLDecodeError:
+        return tuple(key), right.strip()
+
+
+def read_suite(
+    source: str | Path | Mapping[str, Any], overrides: Iterable[tuple[Key, Any]] = ()
+) -> Suite:
+    """A built-in name, a TOML file, or a dictionary of the same shape."""
+    if isinstance(source, Mapping):
+        file, folder, name, table = "the suite", Path.cwd(), "suite", copy.deepcopy(dict(source))
+    else:
+        path = suite_path(source)
+        file, folder, name, table = str(path), path.resolve().parent, path.stem, _read_toml(path)
+    changes = dict(overrides)
+    origin = Origin(file, frozenset(changes))
+    for key, value in changes.items():
+        _override(table, key, value, origin)
+    try:
+        settings = SuiteSettings.model_validate({"name": name, **table})
+    except ValidationError as error:
+        raise origin.invalid((), error, SuiteSettings) from None
+    if not settings.tasks:
+        raise origin.error(("tasks",), 'there are none. Add [tasks.NAME] with env = "maze".')
+    for section, names in (("tasks", settings.tasks), ("agents", settings.agents)):
+        for name in names:
+            if not name or name != name.strip() or not name.isprintable():
+                raise origin.error(
+                    (section, name), "a name needs printable text, with no space at either end."
+                )
+    return Suite(settings, origin, folder)
+
+
+def _read_toml(path: Path) -> Table:
+    try:
+        if (size := path.stat().st_size) > MAX_FILE_BYTES:
+            raise InputError(f"{path}: {size:,} bytes; a suite file may have {MAX_FILE_BYTES:,}.")
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text, which TOML must be. Save it as UTF-8.") from None
+    except RecursionError:
+        raise InputError(f"{path}: not valid TOML: it is nested too deeply.") from None
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1 if place else -1].strip()
+        raise InputError(f"{path}: not valid TOML: {error}\n    {line[:120]}".rstrip()) from None
+
+
+def _override(table: Table, key: Key, value: Any, origin: Origin) -> None:
+    for depth, part in enumerate(map(str, key[:-1])):
+        names_one = depth == 1 and key[0] in ("tasks", "agents")
+        if names_one and part not in table and key[2:] not in (("env",), ("use",)):
+            raise origin.error(key, f"the suite has no {part!r}. {nearest(part, table)}")
+        table = table.setdefault(part, {})
+        if not isinstance(table, dict):
+            raise origin.error(key, f"{dotted(key[: depth + 1])} is not a table.")
+    table[str(key[-1])] = value
+
+
+def _keys_at(model: type[BaseModel], place: Key) -> list[str]:
+    """The valid keys of a model, or of a model nested in it."""
+    for part in place:
+        if part in model.model_fields:
+            hint = model.model_fields[str(part)].annotation
+            inner = [kind for kind in (hint, *get_args(hint)) if hasattr(kind, "model_fields")]
+            model = next(iter(inner), None) or model
+    return list(model.model_fields)

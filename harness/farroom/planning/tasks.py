@@ -1,0 +1,156 @@
+"""A task's table, resolved: its environment, budget, evaluation and grants."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from farroom.api import Blueprint, Config, Environment
+from farroom.errors import nearest
+from farroom.measuring.evaluation import Evaluation
+from farroom.planning.catalogue import describe, load_class, reference_of
+from farroom.planning.suite_file import Key, Settings, Suite
+from farroom.planning.values import fitted
+
+DEFAULT_DEMONSTRATIONS = 20
+
+
+class TaskSettings(Settings):
+    """The keys of a task's table that belong to the harness."""
+
+    env: str
+    steps: int | None = Field(None, ge=1)
+    demonstrations: int | None = Field(None, ge=0, le=100_000)
+    expert_queries: bool | None = None
+    cores: int = Field(1, ge=1)
+    low: float | None = None
+    high: float | None = None
+    cuda_graphs: bool = False
+    overlap: bool = False
+    agents: list[str] | None = None
+
+
+HARNESS_KEYS = (*TaskSettings.model_fields, *Evaluation.model_fields)
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    settings: TaskSettings
+    environment_name: str
+    reference: str
+    environment: type[Environment]
+    config: Config
+    blueprint: Blueprint
+    steps: int | None
+    evaluation: Evaluation
+    demonstrations: int
+    expert_queries: bool
+    score_range: tuple[float, float] | None
+
+    @property
+    def gymnasium_code(self) -> list[str]:
+        """The module that registers a Gymnasium id, and the class that the id names."""
+        if self.environment_name != "gym":
+            return []
+        import gymnasium
+
+        module, _, env_id = self.config.model_dump()["id"].rpartition(":")
+        entry = gymnasium.spec(env_id).entry_point
+        return list(filter(None, [module, entry if isinstance(entry, str) else entry.__module__]))
+
+    @property
+    def protocol(self) -> dict[str, Any]:
+        """All that must agree for two results on this task to be compared."""
+        settings = self.config.model_dump(mode="json")
+        return {
+            "environment": self.environment_name,
+            "environment_version": self.blueprint.version,
+            **{f"env.{name}": value for name, value in settings.items()},
+            **{f"digest.{name}": value for name, value in self.blueprint.digests.items()},
+            "steps": self.steps,
+            **self.evaluation.model_dump(mode="json"),
+            "demonstrations": self.demonstrations,
+            "expert_queries": self.expert_queries,
+        }
+
+
+def resolve_task(suite: Suite, name: str, steps: int | None = None) -> Task:
+    """Check one task's table. `steps` replaces the budget that the file gives it."""
+    origin, key, table = suite.origin, ("tasks", name), suite.settings.tasks[name]
+    if "env" not in table:
+        others = [found for found in table if found not in HARNESS_KEYS]
+        close = [found for found in others if found.lower().startswith("en")]
+        if close:
+            raise origin.error((*key, close[0]), "unknown key. Did you mean 'env'?")
+        raise origin.error((*key, "env"), 'missing; write, for example, env = "maze".')
+    try:
+        ours = {k: v for k, v in table.items() if k in TaskSettings.model_fields}
+        settings = TaskSettings.model_validate(ours)
+    except ValidationError as error:
+        raise origin.invalid(key, error, TaskSettings) from None
+
+    own = {k: v for k, v in table.items() if k not in HARNESS_KEYS}
+    environment_name = settings.env
+    if settings.env.startswith("gym:"):
+        if "id" in own:
+            raise origin.error((*key, "id"), f"env = {settings.env!r} already gives the id.")
+        environment_name, own["id"] = settings.env.split(":", 1)
+    with origin.blame((*key, "env")):
+        reference = reference_of("environments", environment_name)
+        environment = load_class(reference, Environment, suite.folder)  # type: ignore[type-abstract]
+    try:
+        config = environment.Config.model_validate(fitted(own, environment.Config))
+    except ValidationError as error:
+        raise origin.invalid(key, error, environment.Config, HARNESS_KEYS) from None
+    try:
+        blueprint = environment.blueprint(config)
+    except Exception as error:
+        problem = str(error) if isinstance(error, ValueError) else describe(error)
+        raise origin.error(key, problem) from None
+    try:
+        asked = {k: v for k, v in table.items() if k in Evaluation.model_fields}
+        evaluation = Evaluation.model_validate(Evaluation.defaults(blueprint) | asked)
+    except ValidationError as error:
+        raise origin.invalid(key, error, Evaluation) from None
+
+    for agent in settings.agents or ():
+        if agent not in suite.settings.agents:
+            hint = nearest(agent, suite.settings.agents)
+            raise origin.error((*key, "agents"), f"the suite has no agent {agent!r}. {hint}")
+    for grant in ("demonstrations", "expert_queries"):
+        if getattr(settings, grant) and not blueprint.has_expert:
+            raise origin.error((*key, grant), f"{settings.env} has no expert with these settings.")
+    demonstrations, expert_queries = settings.demonstrations, settings.expert_queries
+    if demonstrations is None:
+        demonstrations = DEFAULT_DEMONSTRATIONS if blueprint.has_expert else 0
+    return Task(
+        name=name,
+        settings=settings,
+        environment_name=environment_name,
+        reference=reference,
+        environment=environment,
+        config=config,
+        blueprint=blueprint,
+        steps=steps or settings.steps or suite.settings.steps,
+        evaluation=evaluation,
+        demonstrations=demonstrations,
+        expert_queries=blueprint.has_expert if expert_queries is None else expert_queries,
+        score_range=_score_range(suite, key, settings, blueprint),
+    )
+
+
+def _score_range(
+    suite: Suite, key: Key, settings: TaskSettings, blueprint: Blueprint
+) -> tuple[float, float] | None:
+    default_low, default_high = blueprint.score_range or (None, None)
+    low = default_low if settings.low is None else settings.low
+    high = default_high if settings.high is None else settings.high
+    if low is None and high is None:
+        return None
+    if low is None or high is None:
+        missing = "low" if low is None else "high"
+        raise suite.origin.error((*key, missing), "missing; low and high are given together.")
+    if high <= low:
+        raise suite.origin.error((*key, "high"), f"found {high:g}, but it should exceed {low:g}.")
+    return float(low), float(high)

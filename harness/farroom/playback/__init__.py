@@ -1,0 +1,1 @@
+"""Playing one episode outside a trial: from recorded actions, or from a trained policy."""

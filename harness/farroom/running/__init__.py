@@ -1,0 +1,1 @@
+"""Running a plan: one process per trial, with nothing lost when any of them is killed."""

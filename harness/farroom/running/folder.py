@@ -1,0 +1,194 @@
+"""A run folder set against a plan: what is there already, what must run, and why."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from os.path import relpath
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from farroom.errors import InputError
+from farroom.planning.plan import Plan, PlannedPair
+from farroom.planning.sources import module_file
+from farroom.planning.suite_file import written
+from farroom.results import store
+from farroom.results.records import Manifest, Pair, TrialRecord
+from farroom.running import files
+
+LOCK = "sweep.lock"
+
+
+@dataclass(frozen=True)
+class Job:
+    """A trial that has yet to finish."""
+
+    pair: PlannedPair
+    seed: int
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return f"{self.pair.record.task}/{self.pair.record.agent} seed {self.seed}"
+
+    @property
+    def work(self) -> Path:
+        return store.unfinished_folder(self.folder)
+
+
+@dataclass
+class Survey:
+    manifest: Manifest
+    """What the folder's manifest becomes."""
+    jobs: list[Job] = field(default_factory=list)
+    reused: list[Job] = field(default_factory=list)
+    damaged: list[Path] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def locked(run: Path) -> Iterator[None]:
+    """Hold a run folder for one sweep. The system frees the lock when its holder dies."""
+    lock = FileLock(run / LOCK, timeout=0.5)  # The trials of a killed sweep take a moment to die.
+    try:
+        run.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"{run}: another sweep is running in this folder. Wait for it, or choose another --out."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{run}: cannot be used as a run folder ({error.strerror}).") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def survey(plan: Plan, run: Path) -> Survey:
+    """Compare the plan with the folder, changing nothing."""
+    settings = plan.suite.settings
+    found = Survey(
+        Manifest(
+            suite=settings.name,
+            description=settings.description,
+            claims=plan.claims,
+            code_folder=_code_folder(plan, run),
+        )
+    )
+    earlier = _earlier_pairs(plan, run, found)
+    for pair in plan.pairs:
+        record, label = pair.record, f"{pair.record.task}/{pair.record.agent}"
+        before = earlier.pop((record.task, record.agent), None)
+        change = before and before.record.run_key != record.run_key and why(before.record, record)
+        if not pair.selected:
+            if before:
+                kept = before.record.model_copy(update={"score_range": record.score_range})
+                found.manifest.pairs.append(Pair(record=kept, seeds=before.seeds))
+            if change:
+                found.notes.append(f"{label} was not chosen, and keeps earlier results: {change}")
+            continue
+        jobs = len(found.jobs)
+        if record.status != "not_applicable":
+            for seed in plan.seeds:
+                _sort(Job(pair, seed, store.trial_folder(run, record, seed)), found)
+        if change and len(found.jobs) > jobs:
+            found.notes.append(f"{label} runs again, and its old results are kept: {change}")
+        seeds = sorted({*plan.seeds, *_started_seeds(run, record)})
+        found.manifest.pairs.append(Pair(record=record, seeds=seeds))
+    found.notes += [
+        f"{task}/{agent} is no longer in the suite; its results stay on disk, outside the report"
+        for task, agent in earlier
+    ]
+    return found
+
+
+def adopt(found: Survey, run: Path) -> None:
+    """Make the surveyed plan the folder's own."""
+    for path in found.damaged:
+        files.set_aside(path)
+    files.write_record(run / store.MANIFEST, found.manifest)
+
+
+def why(old: TrialRecord, new: TrialRecord) -> str:
+    """What makes two run keys differ."""
+    changes = _differences(_settings(old), _settings(new))
+    modules = [name for name in new.sources if old.sources.get(name) != new.sources[name]]
+    modules += [name for name in old.sources if name not in new.sources]
+    if modules:
+        changes.append(f"the source of {_some(modules)} changed")
+    return "; ".join(changes) or "the run key changed"
+
+
+def _settings(record: TrialRecord) -> dict[str, Any]:
+    recipe = {"use": record.recipe.agent, **record.recipe.execution} if record.recipe else {}
+    versions = {f"{name}'s version": version for name, version in record.libraries.items()}
+    task = {f"the task's {name}": value for name, value in record.protocol.items()}
+    return task | record.agent_settings | recipe | versions | {"device": record.device}
+
+
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{name} went from {written(old.get(name))} to {written(new.get(name))}"
+        for name in {**old, **new}
+        if old.get(name) != new.get(name)
+    ]
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+
+
+def _earlier_pairs(plan: Plan, run: Path, found: Survey) -> dict[tuple[str, str], Pair]:
+    if not (run / store.MANIFEST).exists():
+        return {}
+    try:
+        manifest = store.read_manifest(run)
+    except store.DamagedError as error:
+        found.notes.append(f"{error}. It is set aside and rebuilt; finished trials are reused")
+        found.damaged.append(run / store.MANIFEST)
+        return {
+            (pair.record.task, pair.record.agent): Pair(record=pair.record, seeds=seeds)
+            for pair in plan.pairs
+            if (seeds := _started_seeds(run, pair.record))
+        }
+    if manifest.suite != plan.suite.settings.name:
+        raise InputError(
+            f"{run}: holds the suite {manifest.suite!r}, not {plan.suite.settings.name!r}. "
+            "Choose another --out."
+        )
+    return {(pair.record.task, pair.record.agent): pair for pair in manifest.pairs}
+
+
+def _sort(job: Job, found: Survey) -> None:
+    if not job.folder.exists():
+        found.jobs.append(job)
+    elif damaged := files.damage(job.folder):
+        found.notes.append(f"{damaged} is damaged, so {job.name} is set aside and runs again")
+        found.damaged.append(job.folder)
+        found.jobs.append(job)
+    else:
+        found.reused.append(job)
+
+
+def _started_seeds(run: Path, record: TrialRecord) -> list[int]:
+    """Earlier sweeps' seeds stay in the report as long as the settings and the code are theirs."""
+    folders = store.trial_folder(run, record, 0).parent.glob("seed-*")
+    numbers = (folder.name.removeprefix("seed-").removesuffix(".unfinished") for folder in folders)
+    return sorted({int(number) for number in numbers if number.isdecimal()})
+
+
+def own_files(plan: Plan) -> dict[Path, Path]:
+    """The user's source files that are beside the suite, by their path from there."""
+    folder, beside = plan.suite.folder, {}
+    for module in {module for pair in plan.pairs for module in pair.record.sources}:
+        path = module_file(module)
+        top = module.partition(".")[0]
+        if path and (path == folder / f"{top}.py" or path.is_relative_to(folder / top)):
+            beside[path.relative_to(folder)] = path
+    return beside
+
+
+def _code_folder(plan: Plan, run: Path) -> str | None:
+    return relpath(plan.suite.folder, run.resolve()) if own_files(plan) else None

@@ -1,0 +1,141 @@
+"""`farroom.run`: a sweep from a script or a notebook.
+
+The sweep gets a process of its own. So the caller needs no `__main__` guard, keeps its threads and
+its GPU, and every call sees the user's files as they are now.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from farroom.errors import InputError, TrialsFailedError
+from farroom.planning.suite_file import parse_override, read_suite
+from farroom.running.request import BAD_INPUT, DONE, INTERRUPTED, Request, split_names
+
+if TYPE_CHECKING:
+    from farroom.results.load import Results
+
+# The caller's import path comes first, since farroom itself may be on no other.
+_SERVER = (
+    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
+    "from farroom.running.launch import serve; serve()"
+)
+_COMPLAINT = "\0"
+
+
+def run(
+    suite: str | Path | Mapping[str, Any],
+    *,
+    out: str | Path | None = None,
+    tasks: str | Sequence[str] | None = None,
+    agents: str | Sequence[str] | None = None,
+    seeds: int | None = None,
+    first_seed: int | None = None,
+    steps: int | None = None,
+    set: Mapping[str, Any] | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    ray: str | None = None,
+    report: bool = True,
+) -> "Results":
+    """Run a suite as `farroom run` does, and return its results as `farroom.load` does.
+
+    `suite` is a built-in name, a TOML file or a dictionary of the same shape, in which a class may
+    stand for its `module:Class`. `set` maps keys such as `"agents.ppo.copies"` to values.
+
+    Raises InputError before anything trains, and TrialsFailedError after the other trials finish.
+    """
+    changes = [(parse_override(f"{key}=0")[0], _named(v)) for key, v in (set or {}).items()]
+    read = read_suite(_named(suite) if isinstance(suite, Mapping) else suite, changes)
+    request = Request(
+        suite=read,
+        out=None if out is None else Path(out),
+        tasks=split_names(tasks, list(read.settings.tasks)),
+        agents=split_names(agents, list(read.settings.agents)),
+        seeds=seeds,
+        first_seed=first_seed,
+        steps=steps,
+        device=device,
+        workers=workers,
+        ray=ray,
+        report=report,
+    )
+    status, complaint = _launch(request)
+    if status == BAD_INPUT:
+        raise InputError(complaint)
+    if status == INTERRUPTED:
+        raise KeyboardInterrupt
+    if status != DONE:
+        raise TrialsFailedError(
+            f"not every trial finished; the causes are printed above. "
+            f"farroom.load({str(request.folder)!r}) has the others."
+        )
+    from farroom.results.load import load
+
+    return load(request.folder)
+
+
+def serve() -> None:
+    """The sweep's own process."""
+    request, parent = pickle.load(sys.stdin.buffer)
+    try:
+        from farroom.running.sweep import sweep
+
+        sys.exit(sweep(request, parent))
+    except InputError as error:
+        print(f"\n{_COMPLAINT}{error}", end="")
+        sys.exit(BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+
+
+def _launch(request: Request) -> tuple[int, str]:
+    message = pickle.dumps(sys.path) + pickle.dumps((request, os.getpid()))
+    with subprocess.Popen(
+        [sys.executable, "-u", "-P", "-X", "utf8", "-c", _SERVER],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,  # Ctrl-C then reaches it once, through this process.
+    ) as server:
+        assert server.stdin is not None
+        assert server.stdout is not None
+        server.stdin.write(message)
+        server.stdin.close()
+        interrupted, complaint = False, ""
+        while True:
+            try:
+                # A notebook shows only what goes through sys.stdout.
+                for line in (raw.decode(errors="replace") for raw in server.stdout):
+                    if complaint or line.startswith(_COMPLAINT):
+                        complaint += line
+                    else:
+                        print(line, end="", flush=True)
+                status = server.wait()
+                return INTERRUPTED if interrupted else status, complaint.removeprefix(_COMPLAINT)
+            except KeyboardInterrupt:
+                interrupted = True
+                server.send_signal(signal.SIGINT)
+
+
+def _named(value: Any) -> Any:
+    """The value as TOML would give it, with each class replaced by its name."""
+    if isinstance(value, Mapping):
+        return {key: _named(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_named(item) for item in value]
+    return _reference(value) if isinstance(value, type) else value
+
+
+def _reference(kind: type) -> str:
+    """A class that a function made, as `with_bonus` does, is named by the module that holds it."""
+    for module in (kind.__module__, *sorted(sys.modules, key=lambda name: name == "__main__")):
+        for name, value in getattr(sys.modules.get(module), "__dict__", {}).items():
+            if value is kind:
+                return f"{module}:{name}"
+    raise InputError(f"{kind.__name__} must be defined at the top level of a module.")

@@ -1,0 +1,45 @@
+"""The few bytes that a trial and its sweep share. They need no disk and can never block."""
+
+import ctypes
+import mmap
+from enum import IntEnum
+
+
+class Phase(IntEnum):
+    STARTING = 0
+    """Also a trial that cannot be checkpointed: there is nothing to wait for before killing it."""
+    TRAINING = 1
+    SAVING = 2
+    FINISHING = 3
+    DONE = 4
+    STOPPED = 5
+    FAILED = 6
+    DISK_FULL = 7
+
+
+class Pulse(ctypes.Structure):
+    _fields_ = (
+        # Written by the trial.
+        ("phase", ctypes.c_int64),
+        ("steps", ctypes.c_int64),
+        ("iterations", ctypes.c_int64),
+        ("_message", ctypes.c_char * 1024),
+        # Written by the sweep.
+        ("stop", ctypes.c_bool),
+        ("trials_on_machine", ctypes.c_int64),
+        ("trials_on_gpu", ctypes.c_int64),
+    )
+
+    @property
+    def message(self) -> str:
+        """Why the trial failed or, until it does, a warning for the user."""
+        return bytes(self._message).decode(errors="replace")
+
+    @message.setter
+    def message(self, text: str) -> None:
+        self._message = text.encode(errors="replace")[:1023]
+
+
+def shared_pulse() -> Pulse:
+    """A pulse that a forked child shares."""
+    return Pulse.from_buffer(mmap.mmap(-1, ctypes.sizeof(Pulse)))

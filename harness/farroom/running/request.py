@@ -1,0 +1,57 @@
+"""What the user asked for, from the command line or from Python. Nothing here loads torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from farroom.errors import InputError, nearest
+from farroom.planning.suite_file import Suite
+from farroom.results.store import path_name
+
+DEVICES = ("auto", "cpu", "cuda")
+
+DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+
+@dataclass(frozen=True)
+class Request:
+    suite: Suite
+    out: Path | None = None
+    tasks: Sequence[str] | None = None
+    agents: Sequence[str] | None = None
+    seeds: int | None = None
+    first_seed: int | None = None
+    steps: int | None = None
+    device: str = "auto"
+    workers: int | None = None
+    ray: str | None = None
+    dry_run: bool = False
+    report: bool = True
+
+    def __post_init__(self) -> None:
+        if self.device not in DEVICES:
+            hint = nearest(str(self.device), DEVICES)
+            raise InputError(f"--device: unknown device {self.device!r}. {hint}")
+        for name, least in (("seeds", 1), ("first_seed", 0), ("steps", 1), ("workers", 1)):
+            value = getattr(self, name)
+            if value is not None and not (type(value) is int and least <= value < 2**62):
+                raise InputError(
+                    f"--{name.replace('_', '-')}: found {value!r}, but it should be a whole "
+                    f"number from {least} to 2^62."
+                )
+        for name in ("tasks", "agents"):
+            if getattr(self, name) is not None and not getattr(self, name):
+                raise InputError(f"--{name}: names none. Leave it out to run them all.")
+
+    @property
+    def folder(self) -> Path:
+        return self.out or Path("runs", path_name(self.suite.settings.name))
+
+
+def split_names(names: str | Sequence[str] | None, whole: Sequence[str]) -> list[str] | None:
+    """`a,b` as a list. A name that has a comma of its own is given alone."""
+    if not isinstance(names, str):
+        return None if names is None else list(names)
+    if names in whole:
+        return [names]
+    return [name.strip() for name in names.split(",") if name.strip()]

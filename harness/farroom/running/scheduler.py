@@ -1,0 +1,153 @@
+"""Starting trials as room allows, and seeing each to its end."""
+
+import os
+import signal
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from time import monotonic
+
+from farroom.results import store
+from farroom.results.records import Figures, TrialRecord
+from farroom.running import files
+from farroom.running.folder import Job
+from farroom.running.pool import Attempt, Pool
+from farroom.running.progress import Progress
+from farroom.running.pulse import Phase
+
+GRACE_SECONDS = 10
+"""How long a stopped trial may take to reach a checkpoint. Writing one may take longer."""
+MOST_RETRIES = 5
+
+
+@dataclass
+class _Watch:
+    attempt: Attempt
+    sign: tuple[int, int, int] = (0, 0, 0)
+    changed: float = field(default_factory=monotonic)
+    hung: bool = False
+    told: str = ""
+
+
+class Scheduler:
+    def __init__(
+        self, pool: Pool, progress: Progress, hang_timeout: float, parent: int | None = None
+    ) -> None:
+        """The sweep stops if the process `parent` dies."""
+        self.failed = 0
+        self.interrupted = False
+        self.disk_error: str | None = None
+        self._pool = pool
+        self._progress = progress
+        self._hang_timeout = hang_timeout
+        self._parent = parent
+        self._deadline: float | None = None
+        self._impatient = False
+        self._retries: Counter[str] = Counter()
+        self._queue: deque[Job] = deque()
+        self._watches: list[_Watch] = []
+
+    def run(self, jobs: Sequence[Job]) -> None:
+        self._queue.extend(sorted(jobs, key=lambda job: (-job.pair.effort, job.seed)))
+        with self._catching_signals():
+            while self._watches or (self._queue and self._deadline is None):
+                if self._parent is not None and os.getppid() != self._parent:
+                    self.interrupted = True
+                try:
+                    self._turn()
+                except OSError as error:
+                    self.disk_error = f"{error.filename or 'the run folder'}: {error.strerror}"
+
+    def _turn(self) -> None:
+        if self._deadline is None and (self.interrupted or self.disk_error):
+            self._deadline = monotonic() + GRACE_SECONDS
+            self._progress.say("Stopping: saving checkpoints. Ctrl-C again stops at once.")
+        while self._deadline is None and not self.interrupted and self._queue:
+            if (attempt := self._pool.start(self._queue[0])) is None:
+                break
+            self._watches.append(_Watch(attempt))
+            (self._queue.popleft().work / store.RECORD).unlink(missing_ok=True)
+        self._progress.show([watch.attempt for watch in self._watches])
+        if self._deadline is not None:
+            for watch in self._watches:
+                self._stop(watch.attempt, self._deadline)
+        self._pool.wait(0.1)
+        for watch in list(self._watches):
+            if (ending := watch.attempt.poll()) is None:
+                self._look_after(watch)
+            else:
+                self._watches.remove(watch)
+                self._conclude(watch, ending)
+
+    def _stop(self, attempt: Attempt, deadline: float) -> None:
+        attempt.pulse.stop = True
+        phase = attempt.pulse.phase
+        late = monotonic() > deadline and phase != Phase.SAVING
+        if self._impatient or phase == Phase.STARTING or late:
+            attempt.kill()
+
+    def _look_after(self, watch: _Watch) -> None:
+        attempt, pulse = watch.attempt, watch.attempt.pulse
+        self._pass_on_warning(watch)
+        sign = (pulse.phase, pulse.steps, pulse.iterations)
+        if sign != watch.sign or attempt.waiting:
+            watch.sign, watch.changed = sign, monotonic()
+        elif monotonic() - watch.changed > self._hang_timeout and not watch.hung:
+            watch.hung = True
+            attempt.kill(hung=True)
+
+    def _pass_on_warning(self, watch: _Watch) -> None:
+        pulse = watch.attempt.pulse
+        if pulse.message != watch.told and pulse.phase < Phase.FAILED:
+            watch.told = pulse.message
+            self._progress.say(f"{watch.attempt.job.name}: {watch.told}")
+
+    def _conclude(self, watch: _Watch, ending: str) -> None:
+        job, pulse = watch.attempt.job, watch.attempt.pulse
+        self._pass_on_warning(watch)
+        if pulse.phase == Phase.DONE:
+            files.publish(job.folder)
+            self._progress.finished(job, store.read_record(job.folder / store.RECORD, TrialRecord))
+        elif pulse.phase == Phase.DISK_FULL:
+            self.disk_error = pulse.message
+        elif pulse.phase == Phase.FAILED:
+            self._fail(job, pulse.message, pulse.steps)
+        elif watch.hung:
+            reason = f"hung: no progress for {self._hang_timeout:g} s (the suite's hang_timeout)"
+            self._fail(job, reason, pulse.steps)
+        elif pulse.stop:
+            self.interrupted |= self.disk_error is None
+        elif watch.attempt.lost and self._retries[job.name] < MOST_RETRIES:
+            self._retries[job.name] += 1
+            self._queue.appendleft(job)
+            self._progress.say(f"{job.name}: {ending}; it continues from its last checkpoint")
+        else:
+            self._fail(job, ending, pulse.steps)
+
+    def _fail(self, job: Job, reason: str, steps: int) -> None:
+        self.failed += 1
+        record = store.seed_record(job.pair.record, job.seed).model_copy(
+            update={"status": "failed", "reason": reason, "figures": Figures(steps=steps)}
+        )
+        self._progress.finished(job, record)
+        with (job.work / store.LOG).open("a", encoding="utf-8") as log:
+            log.write(f"failed: {reason}\n")
+        files.write_record(job.work / store.RECORD, record)
+
+    @contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        def interrupt(number: int, frame: object) -> None:
+            # `timeout` and job schedulers send one SIGTERM to a process and again to its group.
+            self._impatient |= self.interrupted and number == signal.SIGINT
+            self.interrupted = True
+
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
+            numbers.append(signal.SIGHUP)
+        earlier = {number: signal.signal(number, interrupt) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)

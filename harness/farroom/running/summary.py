@@ -1,0 +1,88 @@
+"""What a sweep says before it starts, and all that a dry run says."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from rich.console import Console
+
+from farroom.planning.plan import Plan
+from farroom.results import store
+from farroom.running.folder import Job, Survey
+from farroom.running.machine import Capacity, size
+
+STATES = ("reused", "resume", "run")
+
+
+def print_start(console: Console, plan: Plan, found: Survey, run: Path) -> None:
+    console.print(f"{_counts(plan, found)}, in {run}")
+    _print_notes(console, plan, found)
+
+
+def print_plan(
+    console: Console, plan: Plan, found: Survey, capacity: Capacity, workers: int | None
+) -> None:
+    seeds: defaultdict[tuple[str, str, str], list[int]] = defaultdict(list)
+    for state, job in _states(found):
+        seeds[job.pair.record.task, job.pair.record.agent, state].append(job.seed)
+    rows = [
+        [
+            "task",
+            "agent",
+            "steps",
+            "cores",
+            "memory",
+            *(f"seeds {s}" for s in ("reused", "to resume", "to run")),
+        ]
+    ]
+    for pair in plan.pairs:
+        task, agent = pair.record.task, pair.record.agent
+        if pair.selected and pair.record.status != "not_applicable":
+            needs = [f"{pair.task.steps:,}", str(pair.cores), size(pair.memory_bytes)]
+            rows.append([task, agent, *needs, *(_spans(seeds[task, agent, s]) for s in STATES)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        console.print("  ".join(map(str.ljust, row, widths)).rstrip())
+    _print_notes(console, plan, found)
+    console.print(f"{_counts(plan, found)}.")
+    largest = sorted((job.pair.memory_bytes for job in found.jobs), reverse=True)
+    at_once = largest[: workers or capacity.cores]
+    if at_once:
+        fewer = "; fewer will run at once" if sum(at_once) > capacity.memory_bytes else ""
+        console.print(
+            f"Memory: up to {size(sum(at_once))} for {len(at_once)} at once, "
+            f"of {size(capacity.memory_bytes)}{fewer}."
+        )
+
+
+def _states(found: Survey) -> Iterable[tuple[str, Job]]:
+    yield from (("reused", job) for job in found.reused)
+    for job in found.jobs:
+        yield "resume" if (job.work / store.CHECKPOINT).exists() else "run", job
+
+
+def _counts(plan: Plan, found: Survey) -> str:
+    counts = Counter(state for state, _ in _states(found))
+    resuming = f" ({counts['resume']:,} from checkpoints)" if counts["resume"] else ""
+    return (
+        f"{plan.suite.settings.name}: {len(found.jobs):,} to run{resuming} "
+        f"on {plan.pairs[0].record.device}, {counts['reused']:,} reused"
+    )
+
+
+def _print_notes(console: Console, plan: Plan, found: Survey) -> None:
+    for pair in plan.pairs:
+        record = pair.record
+        if pair.selected and record.status == "not_applicable":
+            console.print(f"{record.task}/{record.agent} is not applicable: {record.reason}.")
+    for note in found.notes:
+        console.print(f"{note}.")
+
+
+def _spans(seeds: Sequence[int]) -> str:
+    """[0, 1, 2, 5] -> "0-2,5"."""
+    runs = [
+        [seed for _, seed in run] for _, run in groupby(enumerate(seeds), lambda p: p[1] - p[0])
+    ]
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs) or "-"

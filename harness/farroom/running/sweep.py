@@ -1,0 +1,105 @@
+"""A whole sweep. The process that runs it is the server from which trials are forked."""
+
+import importlib.util
+import os
+from contextlib import ExitStack, closing
+from dataclasses import fields
+from pathlib import Path
+
+import torch
+from rich.console import Console
+
+from farroom.errors import InputError
+from farroom.planning.plan import Plan, Selection, make_plan
+from farroom.running import folder, summary
+from farroom.running.local import LocalPool, preload
+from farroom.running.machine import Capacity, commit_of, local_capacity, size
+from farroom.running.pool import Pool
+from farroom.running.progress import Progress, plain_console
+from farroom.running.request import DONE, FAILED, INTERRUPTED, Request
+from farroom.running.scheduler import Scheduler
+from farroom.running.worker import Orders
+
+
+def sweep(request: Request, parent: int | None = None) -> int:
+    """Run what the folder lacks, write the report, and return the exit status."""
+    # Neither a thread pool nor CUDA survives a fork, so this process starts neither.
+    torch.set_num_threads(1)
+    os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
+    console, run, settings = plain_console(), request.folder, request.suite.settings
+    if settings.tensorboard and not importlib.util.find_spec("tensorboard"):
+        raise request.suite.origin.error(
+            ("tensorboard",), "it is not installed. Run: pip install 'farroom[tensorboard]'"
+        )
+    with ExitStack() as stack:
+        capacity = local_capacity(look_for_cards=request.device != "cpu")
+        selection = Selection(**{f.name: getattr(request, f.name) for f in fields(Selection)})
+        device = capacity.device(request.device)
+        plan = make_plan(request.suite, selection, device, capacity.cores)
+        _require_memory(plan, capacity)
+        if request.dry_run:
+            summary.print_plan(console, plan, folder.survey(plan, run), capacity, request.workers)
+            return DONE
+
+        stack.enter_context(folder.locked(run))
+        found = folder.survey(plan, run)
+        summary.print_start(console, plan, found, run)
+        try:
+            folder.adopt(found, run)
+        except OSError as error:
+            return _disk_failure(console, f"{run}: {error.strerror}")
+        status = DONE
+        if found.jobs:
+            orders = Orders(
+                settings.checkpoint_interval, commit_of(plan.suite.folder), settings.tensorboard
+            )
+            used = {module for job in found.jobs for module in job.pair.record.sources}
+            preload([*sorted(used), *["torch.utils.tensorboard"] * settings.tensorboard])
+            pool: Pool = LocalPool(capacity, request.workers, orders)
+            with closing(pool), closing(Progress(console, len(found.jobs))) as progress:
+                scheduler = Scheduler(pool, progress, settings.hang_timeout, parent)
+                scheduler.run(found.jobs)
+            if scheduler.disk_error:
+                return _disk_failure(console, scheduler.disk_error)
+            status = INTERRUPTED if scheduler.interrupted else FAILED if scheduler.failed else DONE
+        if request.report and parent in (None, os.getppid()):
+            try:
+                _report(console, run, show=status != INTERRUPTED)
+            except OSError as error:
+                return _disk_failure(console, f"the report in {run}: {error.strerror}")
+        if status == INTERRUPTED:
+            console.print("Interrupted. The same command continues from the checkpoints.")
+        elif status == FAILED:
+            console.print(f"{scheduler.failed} failed. The same command tries them again.")
+        return status
+
+
+def _require_memory(plan: Plan, capacity: Capacity) -> None:
+    for pair in plan.pairs:
+        room = max((capacity.memory_bytes, *capacity.cards))
+        if pair.selected and pair.memory_bytes > room:
+            raise InputError(
+                f"{plan.suite.origin.file}: one trial of {pair.record.task}/{pair.record.agent} "
+                f"needs about {size(pair.memory_bytes)} of memory, and there is {size(room)}. "
+                "Give the agent smaller buffers, or leave it out with --agents."
+            )
+
+
+def _report(console: Console, run: Path, *, show: bool) -> None:
+    # Imported after the trials, on whose memory these libraries would weigh.
+    from farroom.reporting.formats import plain
+    from farroom.reporting.write import write_report
+
+    tables = write_report([run], run)
+    if show:
+        for sheet in tables.summary():
+            console.print(f"\n{plain(sheet)}", end="")
+        console.print(f"\nReport: {run / 'report.html'}")
+
+
+def _disk_failure(console: Console, problem: str) -> int:
+    console.print(
+        f"Could not write: {problem}. Finished trials and earlier checkpoints are unharmed; "
+        "once that is mended, the same command continues."
+    )
+    return FAILED

@@ -1,0 +1,212 @@
+"""One trial, from its checkpoint to a sealed draft of its results."""
+
+import random
+import shutil
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pyarrow
+import pyarrow.parquet
+import torch
+from PIL import Image
+
+from farroom.api import stream_seed
+from farroom.measuring.trial import Outcome, Trial
+from farroom.planning.plan import PlannedPair
+from farroom.results import store
+from farroom.results.records import Provenance
+from farroom.running import files
+from farroom.running.board import Board
+from farroom.running.checkpoints import Schedule, read_tensors, write_tensors
+from farroom.running.machine import processor_name
+from farroom.running.pulse import Phase, Pulse
+
+
+@dataclass(frozen=True)
+class Orders:
+    """What is the same for every trial of a sweep."""
+
+    checkpoint_interval: float
+    commit: str | None = None
+    tensorboard: bool = False
+
+
+class Worker:
+    """Runs a trial in the folder `work`, and tells how it ended through the pulse."""
+
+    def __init__(
+        self, pair: PlannedPair, seed: int, work: Path, orders: Orders, pulse: Pulse
+    ) -> None:
+        self._pair = pair
+        self._seed = seed
+        self._work = work
+        self._orders = orders
+        self._pulse = pulse
+        self._provenance = Provenance(
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            commit=orders.commit,
+            cpu=processor_name(),
+            cores=pair.cores,
+        )
+
+    def run(self, device: torch.device) -> None:
+        pulse = self._pulse
+        try:
+            pulse.phase = self._train(device)
+        except (Exception, SystemExit) as error:
+            if full := files.out_of_room(error):
+                pulse.message = f"no room on the disk for {self._work} ({full.strerror})"
+                pulse.phase = Phase.DISK_FULL
+            elif pulse.stop:  # A scheduler that stops a job also signals its emulators.
+                pulse.phase = Phase.STOPPED
+            else:
+                first_line = next(iter(str(error).strip().splitlines()), "")
+                pulse.message = f"{type(error).__name__}: {first_line}".removesuffix(": ")
+                pulse.phase = Phase.FAILED
+            traceback.print_exc()
+
+    def _train(self, device: torch.device) -> Phase:
+        pulse = self._pulse
+        # Forked trials would otherwise all share the sweep's state of these two.
+        random.seed(stream_seed(self._seed, "python"))
+        np.random.seed(stream_seed(self._seed, "numpy") >> 31)
+        with ExitStack() as stack:
+            trial = stack.enter_context(closing(Trial(self._pair.spec(self._seed, device))))
+            self._resume(trial)
+            stack.enter_context(_reporting_steps(trial, pulse))
+            board = None
+            if self._orders.tensorboard:
+                board = stack.enter_context(closing(Board(self._work / store.TENSORBOARD)))
+            schedule = Schedule(self._orders.checkpoint_interval)
+            pulse.phase = Phase.TRAINING if trial.resumable else Phase.STARTING
+            more = True
+            while more:
+                more = trial.advance()
+                pulse.iterations += 1
+                if board:
+                    board.show(trial.curve)
+                stopping = pulse.stop
+                if trial.resumable and (stopping or schedule.due):
+                    schedule.run(lambda: self._save(trial))
+                if stopping:
+                    return Phase.STOPPED
+            pulse.phase = Phase.FINISHING
+            outcome = trial.finish()
+            _require_finite(outcome)
+            if board:
+                board.show(outcome.curve)
+        self._store(outcome, device)
+        return Phase.DONE
+
+    def _resume(self, trial: Trial) -> None:
+        path = self._work / store.CHECKPOINT
+        if not path.exists():
+            return
+        try:
+            state = read_tensors(path)
+        except store.DamagedError as error:
+            files.set_aside(path)
+            self._pulse.message = f"{error}; the trial starts from its first step"
+            print(self._pulse.message)
+            return
+        trial.load_state_dict(state["trial"])
+        random.setstate(state["python"])
+        np.random.set_state(state["numpy"])
+        earlier = Provenance.model_validate(state["provenance"])
+        kept = earlier.model_dump(include={"started", "trials_on_machine", "trials_on_gpu"})
+        self._provenance = self._provenance.model_copy(
+            update=kept | {"resumes": earlier.resumes + 1}
+        )
+        print(f"resumed at step {trial.steps:,}")
+
+    def _save(self, trial: Trial) -> None:
+        self._pulse.phase = Phase.SAVING
+        name, keys, *rest = np.random.get_state()
+        state = {
+            "trial": trial.state_dict(),
+            "python": random.getstate(),
+            "numpy": (name, np.asarray(keys).tolist(), *rest),
+            "provenance": self._shared().model_dump(),
+        }
+        write_tensors(self._work / store.CHECKPOINT, state)
+        self._pulse.phase = Phase.TRAINING
+
+    def _shared(self) -> Provenance:
+        """The provenance, with the most trials that shared the machine and the card so far."""
+        own, pulse = self._provenance, self._pulse
+        return own.model_copy(
+            update={
+                "trials_on_machine": max(own.trials_on_machine, pulse.trials_on_machine),
+                "trials_on_gpu": max(own.trials_on_gpu or 0, pulse.trials_on_gpu) or None,
+            }
+        )
+
+    def _store(self, outcome: Outcome, device: torch.device) -> None:
+        draft = files.draft_folder(self._work)
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        gpu = torch.cuda.get_device_name(device) if device.type == "cuda" else None
+        provenance = self._shared().model_copy(
+            update={"gpu": gpu, "episodes_restarted": outcome.episodes_restarted}
+        )
+        record = store.seed_record(self._pair.record, self._seed).model_copy(
+            update={
+                "status": "done",
+                "figures": outcome.figures,
+                "curve": outcome.curve,
+                "provenance": provenance,
+            }
+        )
+        files.write_record(draft / store.RECORD, record)
+        with files.replacing(draft / store.EPISODES) as file:
+            pyarrow.parquet.write_table(pyarrow.table(outcome.episodes), file, compression="zstd")
+        if outcome.visits is not None:
+            files.write_record(draft / store.VISITS, outcome.visits)
+        if outcome.atlas is not None:
+            with files.replacing(draft / store.ATLAS) as file:
+                Image.fromarray(outcome.atlas).save(file, format="PNG")
+        write_tensors(draft / store.POLICY, outcome.policy_state)
+        files.seal(draft)
+
+
+@contextmanager
+def _reporting_steps(trial: Trial, pulse: Pulse) -> Iterator[None]:
+    """From a thread, because an outside learner's one iteration is the whole trial."""
+    over = threading.Event()
+
+    def report() -> None:
+        while not over.wait(0.1):
+            pulse.steps = trial.steps
+
+    pulse.steps = trial.steps
+    thread = threading.Thread(target=report, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+        pulse.steps = trial.steps
+
+
+def _require_finite(outcome: Outcome) -> None:
+    for point in outcome.curve:
+        for name, value in {"score": point.score, **point.metrics}.items():
+            if not np.isfinite(value):
+                raise FloatingPointError(f"the {name} is {value} at step {point.step:,}")
+    if (name := _nan_in(outcome.policy_state, "state")) is not None:
+        raise FloatingPointError(f"the final policy's {name} holds NaN")
+
+
+def _nan_in(state: object, name: str) -> str | None:
+    if isinstance(state, torch.Tensor):
+        return name if state.isnan().any() else None
+    parts = enumerate(state) if isinstance(state, list | tuple) else ()
+    named = state.items() if isinstance(state, dict) else parts
+    return next(filter(None, (_nan_in(part, f"{name}.{key}") for key, part in named)), None)
