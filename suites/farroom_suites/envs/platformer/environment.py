@@ -32,7 +32,7 @@ MOST_SCREENS = 1024
 class PlatformerConfig(Config):
     level_seed: int = Field(0, ge=0, description="The first level; trials' seeds play no part.")
     difficulty: int = Field(3, ge=1, le=max(DIFFICULTIES), description="Which obstacles occur.")
-    length: int | None = Field(None, ge=1, le=16, description="Screens; by default by difficulty.")
+    length: int | None = Field(None, ge=2, le=16, description="Screens; by default by difficulty.")
     levels: int = Field(1, ge=1, le=128, description="Consecutive levels, drawn per episode.")
     unseen_levels: int = Field(0, ge=0, le=128, description="Evaluate on this many other levels.")
     sticky: float = Field(0.0, ge=0, lt=1, description="Chance that the last action is repeated.")
