@@ -1,0 +1,1 @@
+"""Exploration bonuses. Each works on either learner."""

@@ -1,0 +1,1 @@
+"""Agents that learn from an expert and never see the task's reward."""

@@ -1,0 +1,1 @@
+"""Learners, which maximise whatever reward streams they are given."""

@@ -1,0 +1,177 @@
+"""Deep Q-learning (Mnih et al., 2015) with double Q-learning and n-step targets.
+
+Reward streams are summed into one episodic reward when a step is stored, as in Bellemare et al.
+(2016), whose mixed Monte Carlo return is an option. Unlike those papers: many copies act at once,
+the optimiser is Adam, and the Monte Carlo return is bootstrapped at a time limit, at the end of
+the memory, and after `monte_carlo_steps`.
+"""
+
+import copy
+import math
+from typing import Any
+
+import torch
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from farroom.api import (
+    Blueprint,
+    Context,
+    Diagnostics,
+    Fraction,
+    Policy,
+    Replayed,
+    Spaces,
+    TrainingEnvironment,
+    Transitions,
+)
+from farroom_agents.learners.learner import Learner, NetworkConfig
+from farroom_agents.parts.kinds import Kind, kind_of
+from farroom_agents.parts.networks import Network
+from farroom_agents.parts.optimiser import Optimiser
+from farroom_agents.parts.replay import Outlook, Replay, bytes_per_step
+from farroom_agents.parts.rewards import Stream, TaskRewardConfig
+
+_EMULATED = {"rollout": 32, "learning_rate": 1e-4, "target_period": 8000, "capacity": 1_000_000}
+_DEFAULTS: dict[Kind, dict[str, Any]] = {
+    "vector": {},
+    "pixels": {"copies": 32, "rollout": 16, "batch_size": 128, "replay_ratio": 2.0},
+    "ram": _EMULATED | {"batch_size": 128, "replay_ratio": 8.0, "learning_rate": 2.5e-4},
+    "screen": _EMULATED | {"batch_size": 32, "replay_ratio": 8.0},
+    "other": {"rollout": 16, "batch_size": 128, "replay_ratio": 16.0, "target_period": 256},
+}
+
+
+class DQNConfig(NetworkConfig, TaskRewardConfig):
+    rollout: int = Field(8, ge=1, le=1024, description="Steps of each copy between updates.")
+    capacity: PositiveInt = Field(100_000, description="Frames in the replay memory.")
+    replay_ratio: PositiveFloat = Field(4.0, description="Samples learned from per step taken.")
+    warm_up: NonNegativeInt = Field(2000, description="Steps before learning starts.")
+    n_step: int = Field(5, ge=1, le=1000, description="Rewards summed before bootstrapping.")
+    monte_carlo: Fraction = Field(0.0, description="The Monte Carlo return's share of the target.")
+    monte_carlo_steps: int = Field(500, ge=1, le=10_000, description="That return's longest reach.")
+    target_period: PositiveInt = Field(1024, description="Steps between target network updates.")
+    final_epsilon: Fraction = Field(0.05, description="The chance of a random action in the end.")
+    epsilon_share: Fraction = Field(
+        0.1, description="Share of the budget in which it falls from 1."
+    )
+    evaluation_epsilon: Fraction = Field(0.01, description="That chance when evaluated.")
+    max_gradient_norm: PositiveFloat = Field(10.0, description="Longer gradients are shortened.")
+    anneal: bool = Field(True, description="Lower the step size linearly to 0 over the budget.")
+
+    @classmethod
+    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
+        return super().defaults(blueprint) | _DEFAULTS[kind_of(blueprint)]
+
+
+def double_q_value(chooser: Tensor, judge: Tensor) -> Tensor:
+    """One network's value of the action that the other prefers: [N, A], [N, A] -> [N]."""
+    return judge.gather(1, chooser.argmax(1, keepdim=True))[:, 0]
+
+
+def epsilon_greedy(values: Tensor, epsilon: Tensor | float) -> Tensor:
+    """[N, A] -> [N]."""
+    count, actions = values.shape
+    explores = torch.rand(count, device=values.device) < epsilon
+    any_action = torch.randint(actions, (count,), device=values.device)
+    return torch.where(explores, any_action, values.argmax(1))
+
+
+class DQN(Learner):
+    Config = DQNConfig
+    config: DQNConfig
+    keeps_streams_apart = False
+    bonus_weight = 0.1
+    saved = ("model", "target", "optimiser", "streams", "replay", "_target_step")
+
+    def __init__(self, config: Any, context: Context, streams: list[Stream] | None = None) -> None:
+        super().__init__(config, context, streams)
+        spaces, device = context.spaces, context.device
+        network = Network(
+            spaces.shape, config.width, spaces.actions, 0.01, bfloat16=config.bfloat16
+        )
+        self.model = network.to(device)
+        self.target = copy.deepcopy(self.model)
+        self.optimiser = Optimiser(
+            self.model, context, config.learning_rate, config.max_gradient_norm
+        )
+        fits = device.type != "cuda" or (
+            self.memory_bytes(config, spaces, context.budget)
+            < torch.cuda.mem_get_info(device)[0] / 2
+        )
+        slots = _capacity(config, context.budget) // context.copies
+        slots = max(slots, 2 * config.rollout + spaces.frames + 1)
+        self.replay = Replay(spaces, context.copies, slots, device if fits else torch.device("cpu"))
+        self._epsilon = torch.ones((), device=device)
+        self._target_step = 0
+        samples = config.replay_ratio * config.rollout * context.copies
+        self._updates = max(1, round(samples / config.batch_size))
+        self._learn_again = Replayed(self.learn, enabled=context.cuda_graphs and fits)
+
+    @classmethod
+    def unsuitable(cls, config: DQNConfig, spaces: Spaces) -> str | None:
+        return "DQN needs discrete actions" if spaces.continuous else None
+
+    @classmethod
+    def memory_bytes(cls, config: DQNConfig, spaces: Spaces, budget: int) -> int:
+        drawn = 3 * config.replay_ratio * config.rollout * config.copies * math.prod(spaces.shape)
+        return (
+            _capacity(config, budget) * bytes_per_step(spaces) + int(drawn) * spaces.dtype.itemsize
+        )
+
+    def policy(self) -> Policy:
+        epsilon = self.config.evaluation_epsilon
+        return lambda observation, first: epsilon_greedy(self.model(observation), epsilon)
+
+    def _act(self, observation: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
+        return epsilon_greedy(self.model(observation), self._epsilon), first
+
+    def iterate(self, env: TrainingEnvironment) -> Diagnostics:
+        config, progress = self.config, env.steps / self.context.budget
+        fallen = 1.0 if progress >= config.epsilon_share else progress / config.epsilon_share
+        self._epsilon.fill_(1 - fallen * (1 - config.final_epsilon))
+        if config.anneal:
+            self.optimiser.scale_rate(1 - progress)
+        diagnostics = self.store(env.collect(self._act, config.rollout, pure=True))
+        if env.steps < config.warm_up:
+            return diagnostics
+        if env.steps - self._target_step >= config.target_period:
+            self.target.load_state_dict(self.model.state_dict())
+            self._target_step = env.steps
+        return {**diagnostics, **self._learn_again()}
+
+    def store(self, batch: Transitions) -> Diagnostics:
+        assert batch.note is not None
+        rewards, diagnostics = self.take_in(batch)
+        weighted = [s.weight * reward for s, reward in zip(self.streams, rewards, strict=True)]
+        self.replay.add(batch, torch.stack(weighted).sum(0), first=batch.note)
+        return diagnostics
+
+    @torch.no_grad()
+    def bootstrap(self, outlook: Outlook) -> Tensor:
+        """[N] targets."""
+        value = double_q_value(self.model(outlook.observation), self.target(outlook.observation))
+        return torch.addcmul(outlook.reward, outlook.discount, value)
+
+    def learn(self) -> Diagnostics:
+        config, replay = self.config, self.replay
+        # One large draw, cut into minibatches, costs far less than many small ones.
+        draw = replay.draw(self._updates * config.batch_size)
+        fields = [*replay.decision(draw), draw.weight]
+        fields += replay.outlook(draw, config.n_step, config.discount)
+        if config.monte_carlo:
+            fields += replay.outlook(draw, config.monte_carlo_steps, config.discount)
+        pieces = [field.to(self.context.device).chunk(self._updates) for field in fields]
+        for observation, action, weight, *ahead in zip(*pieces, strict=True):
+            target = self.bootstrap(Outlook(*ahead[:3]))
+            if config.monte_carlo:
+                target = target.lerp(self.bootstrap(Outlook(*ahead[3:])), config.monte_carlo)
+            value = self.model(observation).gather(1, action[:, None])[:, 0]
+            errors = nn.functional.huber_loss(value, target, reduction="none")
+            loss = self.optimiser.minimise(errors @ weight / config.batch_size)
+        return {"value_loss": loss, "value": value.detach().mean()}
+
+
+def _capacity(config: DQNConfig, budget: int) -> int:
+    """No more than the budget can fill, allowing for each episode's first frame."""
+    return min(config.capacity, budget + budget // 8)

@@ -1,0 +1,162 @@
+"""Proximal policy optimisation (Schulman et al., 2017), with a value head for each reward stream.
+
+Unlike the paper, policy and values share their hidden layers for vectors too, units are ReLU,
+advantages are normalised over each rollout, and a time limit is bootstrapped through.
+"""
+
+import math
+from typing import Any
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from farroom.api import (
+    Blueprint,
+    Context,
+    Diagnostics,
+    Fraction,
+    Policy,
+    Replayed,
+    Spaces,
+    TrainingEnvironment,
+    Transitions,
+)
+from farroom_agents.learners.learner import Learner, NetworkConfig
+from farroom_agents.parts.actions import head_for
+from farroom_agents.parts.batches import in_pieces, shuffled
+from farroom_agents.parts.kinds import Kind, kind_of
+from farroom_agents.parts.networks import Network
+from farroom_agents.parts.optimiser import Optimiser
+from farroom_agents.parts.returns import advantages
+from farroom_agents.parts.rewards import Stream, TaskRewardConfig
+
+_EMULATED = {"copies": 16, "rollout": 64, "epochs": 4, "batch_size": 256, "learning_rate": 2.5e-4}
+_DEFAULTS: dict[Kind, dict[str, Any]] = {
+    "vector": {},
+    "pixels": {"copies": 64, "batch_size": 256},
+    "ram": _EMULATED | {"clip": 0.1},
+    "screen": _EMULATED | {"clip": 0.1},
+    "other": {"rollout": 128, "epochs": 10, "batch_size": 256, "reward_scaling": "normalised"},
+}
+
+
+class PPOConfig(NetworkConfig, TaskRewardConfig):
+    rollout: int = Field(32, ge=1, le=65_536, description="Steps of each copy between updates.")
+    epochs: PositiveInt = Field(2, description="Passes over each rollout.")
+    batch_size: PositiveInt = Field(1024, description="Samples in one gradient step.")
+    clip: PositiveFloat = Field(0.2, description="How far the probability ratio may usefully move.")
+    gae_lambda: Fraction = Field(0.95, description="Decay of the advantage's trace.")
+    entropy_weight: NonNegativeFloat = Field(0.01, description="Weight of the policy's entropy.")
+    value_weight: NonNegativeFloat = Field(0.5, description="Weight of the values' squared error.")
+    max_gradient_norm: PositiveFloat = Field(0.5, description="Longer gradients are shortened.")
+    anneal: bool = Field(True, description="Lower the step size linearly to 0 over the budget.")
+
+    @classmethod
+    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
+        return super().defaults(blueprint) | _DEFAULTS[kind_of(blueprint)]
+
+
+def clipped_objective(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    """mean(min(ratio * A, clamp(ratio, 1 - clip, 1 + clip) * A)): [N], [N] -> []."""
+    ratio = log_ratio.exp()
+    return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
+
+
+class PPO(Learner):
+    Config = PPOConfig
+    config: PPOConfig
+    keeps_streams_apart = True
+    bonus_weight = 0.5
+    saved = ("model", "optimiser", "streams")
+
+    def __init__(self, config: Any, context: Context, streams: list[Stream] | None = None) -> None:
+        super().__init__(config, context, streams)
+        spaces, device = context.spaces, context.device
+        self._actions = spaces.actions
+        outputs = spaces.actions + len(self.streams)  # The policy's, then one value per stream.
+        self.network = Network(spaces.shape, config.width, outputs, 0.01, bfloat16=config.bfloat16)
+        self.head = head_for(spaces)
+        self.model = nn.ModuleList([self.network, self.head]).to(device)
+        self.optimiser = Optimiser(
+            self.model, context, config.learning_rate, config.max_gradient_norm, epsilon=1e-5
+        )
+        self._weights = torch.tensor([stream.weight for stream in self.streams], device=device)
+        self._discounts = torch.tensor([stream.discount for stream in self.streams], device=device)
+        self._episodic = torch.tensor([stream.episodic for stream in self.streams], device=device)
+        self._rollout: tuple[Transitions, Tensor]
+        self._learn_again = Replayed(
+            lambda: self.learn(*self._rollout), enabled=context.cuda_graphs
+        )
+        self._next_observation = torch.empty(
+            context.copies, *spaces.shape, dtype=spaces.dtype, device=device
+        )
+
+    @classmethod
+    def memory_bytes(cls, config: PPOConfig, spaces: Spaces, budget: int) -> int:
+        steps, values = min(budget, config.copies * config.rollout), math.prod(spaces.shape)
+        return values * (2 * steps * spaces.dtype.itemsize + 24 * min(steps, config.batch_size))
+
+    def policy(self) -> Policy:
+        return lambda observation, first: self._act(observation, first)[0]
+
+    def _act(self, observation: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = self.network(observation)
+        return self.head.sample(outputs[:, : self._actions]), outputs
+
+    def iterate(self, env: TrainingEnvironment) -> Diagnostics:
+        if self.config.anneal:
+            self.optimiser.scale_rate(1 - env.steps / self.context.budget)
+        batch = env.collect(self._act, self.config.rollout, pure=True)
+        self._rollout = (batch, self._next_observation.copy_(env.observation))
+        # A shorter, last rollout lies in other tensors than the ones that a graph has captured.
+        whole = len(batch.action) == self.config.rollout
+        return self._learn_again() if whole else self.learn(*self._rollout)
+
+    @torch.no_grad()
+    def estimate(self, batch: Transitions, reward: Tensor, next_observation: Tensor) -> Tensor:
+        """Each stream's advantages: reward [T, B, S] -> [T, B, S]."""
+        assert batch.note is not None
+        value = batch.note[..., self._actions :]
+        last_value = self.network(next_observation)[None, :, self._actions :]
+        following = torch.cat([value[1:], last_value])
+        ends = batch.done[..., None] & self._episodic
+        next_value = torch.where(ends, self._value_at_time_limits(batch), following)
+        return advantages(reward, value, next_value, ~ends, self._discounts, self.config.gae_lambda)
+
+    def _value_at_time_limits(self, batch: Transitions) -> Tensor:
+        """[T, B, S]: the final observation's value where time ran out, and zero elsewhere."""
+        cut = batch.truncated
+        if not cut.is_cpu:
+            # Picking out the few rows would make the host wait for the card.
+            outputs = in_pieces(self.network, batch.final_observation)
+            return outputs[..., self._actions :] * cut[..., None]
+        values = torch.zeros(*cut.shape, len(self.streams))
+        where = cut.nonzero(as_tuple=True)
+        values[where] = self.network(batch.final_observation[where])[:, self._actions :]
+        return values
+
+    def learn(self, batch: Transitions, next_observation: Tensor) -> Diagnostics:
+        assert batch.note is not None
+        config, actions = self.config, self._actions
+        rewards, diagnostics = self.take_in(batch)
+        by_stream = self.estimate(batch, torch.stack(rewards, -1), next_observation).flatten(0, 1)
+        observation, action = batch.observation.flatten(0, 1), batch.action.flatten(0, 1)
+        old = batch.note.flatten(0, 1)
+        with torch.no_grad():
+            old_log_p, _ = self.head.judge(old[:, :actions], action)
+        target = by_stream + old[:, actions:]
+        advantage = by_stream @ self._weights
+        advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
+
+        for _ in range(config.epochs):
+            for index in shuffled(len(action), config.batch_size, action.device):
+                outputs = self.network(observation.index_select(0, index))
+                choice, value = outputs.split([actions, len(self.streams)], 1)
+                log_p, entropy = self.head.judge(choice, action.index_select(0, index))
+                log_ratio = log_p - old_log_p.index_select(0, index)
+                gain = clipped_objective(log_ratio, advantage.index_select(0, index), config.clip)
+                value_loss = nn.functional.mse_loss(value, target.index_select(0, index))
+                gain = torch.add(gain, entropy, alpha=config.entropy_weight)
+                self.optimiser.minimise(config.value_weight * len(self.streams) * value_loss - gain)
+        return {**diagnostics, "value_loss": value_loss.detach(), "entropy": entropy.detach()}

@@ -1,0 +1,1 @@
+"""What the agents share: networks, action heads, optimisers, returns, replay and rewards."""

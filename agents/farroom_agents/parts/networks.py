@@ -1,0 +1,102 @@
+"""Encoders for vectors and pixels, and the small networks built on them."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from farroom.api import Spaces
+
+SMALLEST_ATARI_SIDE = 64
+
+
+def initialised(layer: nn.Linear | nn.Conv2d, gain: float = math.sqrt(2)) -> nn.Module:
+    nn.init.orthogonal_(layer.weight, gain)  # type: ignore[arg-type]
+    if layer.bias is not None:
+        nn.init.zeros_(layer.bias)
+    return layer
+
+
+def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Module:
+    return initialised(nn.Linear(inputs, outputs), gain)
+
+
+def perceptron(inputs: int, width: int, outputs: int) -> nn.Sequential:
+    """One hidden layer."""
+    return nn.Sequential(linear(inputs, width), nn.ReLU(inplace=True), linear(width, outputs, 1.0))
+
+
+def unit_scale(observation: Tensor) -> Tensor:
+    """Bytes as floats in [0, 1]; floats as they are."""
+    return observation.float().div_(255) if observation.dtype == torch.uint8 else observation
+
+
+def frame_shape(spaces: Spaces) -> tuple[int, ...]:
+    return (spaces.shape[0] // spaces.frames, *spaces.shape[1:])
+
+
+def newest_frame(observation: Tensor, spaces: Spaces) -> Tensor:
+    """[..., C, H, W] -> [..., C / frames, H, W]. An unstacked observation is its own frame."""
+    return observation if spaces.frames == 1 else observation[..., -frame_shape(spaces)[0] :, :, :]
+
+
+def _convolutions(shape: tuple[int, ...]) -> tuple[list[nn.Module], int]:
+    """The layers of Mnih et al. (2015), or two small ones for a small picture, and their size."""
+    channels, height, width = shape
+    large = min(height, width) >= SMALLEST_ATARI_SIDE
+    plan = [(32, 8, 4), (64, 4, 2), (64, 3, 1)] if large else [(16, 4, 2), (32, 3, 2)]
+    layers: list[nn.Module] = []
+    for filters, full_kernel, stride in plan:
+        kernel = min(full_kernel, height, width)
+        # Padding only where the stride would otherwise skip the last rows or columns.
+        pad_y, pad_x = (math.ceil((kernel - side) % stride / 2) for side in (height, width))
+        convolution = nn.Conv2d(channels, filters, kernel, stride, (pad_y, pad_x))
+        layers += [initialised(convolution), nn.ReLU(inplace=True)]
+        channels = filters
+        height = (height + 2 * pad_y - kernel) // stride + 1
+        width = (width + 2 * pad_x - kernel) // stride + 1
+    return layers, channels * height * width
+
+
+class Network(nn.Module):
+    """[N, *shape] -> [N, outputs]: two hidden layers, or convolutions and one, then a linear head.
+
+    Observations stay bytes until here.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        width: int,
+        outputs: int,
+        gain: float = 1.0,
+        *,
+        bfloat16: bool = False,
+    ) -> None:
+        super().__init__()
+        self.bfloat16 = bfloat16
+        self.convolutions: nn.Module | None = None
+        if len(shape) == 3:
+            layers, size = _convolutions(shape)
+            self.convolutions = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.hidden = nn.ModuleList([linear(size, width)])
+        else:
+            self.hidden = nn.ModuleList([linear(shape[0], width), linear(width, width)])
+        self.head = linear(width, outputs, gain)
+
+    def forward(self, observation: Tensor) -> Tensor:
+        if not self.bfloat16:
+            return self._outputs(observation)
+        with torch.autocast(observation.device.type, torch.bfloat16, cache_enabled=False):
+            return self._outputs(observation).float()
+
+    def _outputs(self, observation: Tensor) -> Tensor:
+        if self.convolutions is None:
+            features = unit_scale(observation)
+        else:
+            picture = unit_scale(observation.contiguous(memory_format=torch.channels_last))
+            # Flattening in the order of memory saves a copy.
+            features = self.convolutions(picture).permute(0, 2, 3, 1).flatten(1)
+        for layer in self.hidden:
+            features = layer(features).relu_()
+        return self.head(features)  # type: ignore[no-any-return]

@@ -1,0 +1,28 @@
+"""The floor of every leaderboard."""
+
+import torch
+from torch import Tensor
+
+from farroom.api import Agent, Diagnostics, Policy, TrainingEnvironment
+
+
+class RandomAgent(Agent):
+    """Acts uniformly at random for the whole budget, so its rooms compare with a learner's."""
+
+    sees_reward = False
+    saved = ("iterations",)
+    iterations = 0
+
+    def iterate(self, env: TrainingEnvironment) -> Diagnostics:
+        env.collect(self._act, 32, pure=True)
+        self.iterations += 1
+        return {}
+
+    def policy(self) -> Policy:
+        return lambda observation, first: self._act(observation, first)[0]
+
+    def _act(self, observation: Tensor, first: Tensor) -> tuple[Tensor, None]:
+        spaces, copies = self.context.spaces, len(observation)
+        if spaces.continuous:
+            return 2 * torch.rand(copies, spaces.actions, device=first.device) - 1, None
+        return torch.randint(spaces.actions, (copies,), device=first.device), None
