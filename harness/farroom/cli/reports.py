@@ -1,0 +1,172 @@
+"""The commands that read results: report, check, export, speed and history."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+from typer import Argument, Option
+
+from farroom.errors import InputError
+
+if TYPE_CHECKING:
+    from farroom.gate.verdict import Verdict
+
+SOURCE = "A run folder, an exported run or a CSV of scores."
+MarkdownFile = Annotated[Path | None, Option(help="Write the verdict as Markdown to this file.")]
+JUnitFile = Annotated[Path | None, Option(help="Write the verdict as JUnit XML to this file.")]
+
+
+class FigureFormat(StrEnum):
+    SVG = "svg"
+    PDF = "pdf"
+    PNG = "png"
+
+
+def register(app: typer.Typer) -> None:
+    for command in (report, check, export, speed, history):
+        app.command()(command)
+
+
+def report(
+    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help=SOURCE)],
+    out: Annotated[
+        Path | None, Option(help="The folder to write to.", show_default="report")
+    ] = None,
+    reference: Annotated[
+        Path | None, Option(help="A CSV of task, low and high that normalises the scores.")
+    ] = None,
+    history: Annotated[
+        Path | None, Option(help="A file from `farroom history`, to plot speed by commit.")
+    ] = None,
+    figures: Annotated[
+        FigureFormat, Option(help="The format of the plots' own files.")
+    ] = FigureFormat.SVG,
+) -> None:
+    """Rank agents, judge claims and write report.html with its tables and figures."""
+    from farroom.reporting.formats import plain
+    from farroom.reporting.write import write_report
+
+    out = out or Path("report")
+    with _writing():
+        tables = write_report(
+            sources, out, reference=reference, history=history, figure_format=figures.value
+        )
+    print(*map(plain, tables.summary()), *tables.results.notes, sep="\n")
+    print(f"Wrote {out / 'report.html'}")
+
+
+def check(
+    source: Annotated[Path, Argument(help=SOURCE)],
+    against: Annotated[Path, Option(help="The baseline, of any of those kinds.")],
+    only_shared: Annotated[
+        bool, Option("--only-shared", help="Leave out tasks and agents that one side lacks.")
+    ] = False,
+    markdown: MarkdownFile = None,
+    junit: JUnitFile = None,
+) -> None:
+    """Test whether scores, learning curves or rooms fell against a baseline."""
+    from farroom.gate.check import check
+
+    if {source.resolve(), against.resolve()} & {f.resolve() for f in (markdown, junit) if f}:
+        raise InputError("--markdown or --junit would overwrite an input. Give another file.")
+    _conclude(check(source, against, only_shared=only_shared), markdown, junit)
+
+
+def export(
+    source: Annotated[Path, Argument(help=SOURCE)],
+    out: Annotated[Path, Option(help="A new folder, or an earlier export to replace.")],
+    unfinished: Annotated[
+        bool, Option("--unfinished", help="Allow failed and interrupted trials.")
+    ] = False,
+) -> None:
+    """Save a run in a few small files, as reference results or as the gate's baseline."""
+    from farroom.reporting.tables import Tables
+    from farroom.results.export import export
+    from farroom.results.load import Results
+
+    with _writing():
+        written = export(source, out, unfinished=unfinished)
+        Tables.of(Results([written])).write(out, latex_too=False)
+    size = sum(file.stat().st_size for file in out.iterdir() if file.is_file())
+    print(f"Wrote {len(written.records):,} trials to {out} ({size / 1000:,.0f} kB)")
+
+
+def speed(
+    suite: Annotated[str, Argument(help="A built-in suite's name, or a TOML file.")],
+    against: Annotated[
+        str, Option(help="A git revision, or another copy of the present folder, to race.")
+    ],
+    tasks: Annotated[list[str] | None, Option(metavar="A,B", help="Only these tasks.")] = None,
+    agents: Annotated[list[str] | None, Option(metavar="A,B", help="Only these agents.")] = None,
+    steps: Annotated[int | None, Option(help="Each trial's budget; aim at a second or so.")] = None,
+    overrides: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="As for `run`, on both sides.")
+    ] = None,
+    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where trials compute.")] = "auto",
+    rounds: Annotated[int, Option(help="The most rounds before giving up undecided.")] = 40,
+    markdown: MarkdownFile = None,
+    junit: JUnitFile = None,
+) -> None:
+    """Test whether training got slower, by running the old and the new code in turns."""
+    from farroom.gate.speed import check_speed
+
+    options = [f"--device={device}", *(f"--set={change}" for change in overrides or ())]
+    verdict = check_speed(
+        suite,
+        against,
+        tasks=tasks or (),
+        agents=agents or (),
+        options=options if steps is None else [*options, f"--steps={steps}"],
+        rounds=rounds,
+        progress=lambda line: print(line, file=sys.stderr),
+    )
+    _conclude(verdict, markdown, junit)
+
+
+def history(
+    sources: Annotated[
+        list[Path], Argument(metavar="SOURCE...", help="A run, or pytest-benchmark's JSON file.")
+    ],
+    out: Annotated[Path, Option(help="The history to add to.")] = Path("results/history.csv"),
+    commit: Annotated[
+        str | None, Option(help="File them under this commit.", show_default="the recorded one")
+    ] = None,
+) -> None:
+    """Add measured speeds to a history, which `report --history` plots."""
+    import pandas as pd
+
+    from farroom.reporting.formats import write_csv
+    from farroom.results.history import measurements, merged, read_history
+
+    new = pd.concat([measurements(source, commit) for source in sources])
+    rows = merged(read_history(out) if out.exists() else None, new)
+    with _writing():
+        out.parent.mkdir(parents=True, exist_ok=True)
+        draft = out.with_name(f".{out.name}.new")
+        write_csv(rows, draft)
+        draft.replace(out)
+    print(f"Added {len(new)} measurements to {out}, which holds {len(rows)}")
+
+
+def _conclude(verdict: "Verdict", markdown: Path | None, junit: Path | None) -> NoReturn:
+    from farroom.reporting import verdicts
+
+    print(verdicts.plain(verdict))
+    for file, text in ((markdown, verdicts.markdown), (junit, verdicts.junit)):
+        if file:
+            with _writing():
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(text(verdict), encoding="utf-8")
+    raise typer.Exit(verdict.exit_code)
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename or 'a file'}: {error.strerror}") from None

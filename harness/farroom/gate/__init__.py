@@ -1,0 +1,1 @@
+"""The gates: whether a change made scores worse, and whether it made training slower."""

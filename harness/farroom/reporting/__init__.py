@@ -1,0 +1,1 @@
+"""Results for people: tables, figures and the HTML report. Nothing here loads torch."""

@@ -1,0 +1,57 @@
+"""What a report says first, in sentences."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from farroom.reporting.formats import figure, number
+from farroom.statistics.intervals import MINIMUM_SEEDS
+
+
+def plural(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} others"
+    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else names[0]
+
+
+def track_answer(board: pd.DataFrame) -> str:
+    """Who leads one track, claiming no more than the ranks do."""
+    ranked = board[board["rank"].notna()]
+    if ranked.empty:
+        return "No agent has a score to rank."
+    best = ranked.iloc[0]
+    iqm = figure(best["iqm"], best["iqm_low"], best["iqm_high"])
+    scores = f"IQM {iqm}, mean {number(best['mean'])}, over {plural(best['tasks'], 'task')}"
+    if len(ranked) == 1:
+        company = "in this track" if len(board) == 1 else "that ran all of these tasks"
+        return f"{best['agent']} is the only agent {company}: {scores}."
+    if best["rank_worst"] == 1:
+        return f"{best['agent']} leads: {scores}."
+    if ranked["seeds"].min() < MINIMUM_SEEDS:
+        return f"{best['agent']} scored highest ({scores}), on too few seeds to rank."
+    if ranked["iqm"].nunique() == ranked["mean"].nunique() == 1:
+        return f"{listing(list(ranked['agent']))} scored the same: {scores}."
+    rivals = [agent for agent in ranked[ranked["rank"] == 1]["agent"] if agent != best["agent"]]
+    others = listing(rivals) if rivals else "every other agent"
+    return f"{best['agent']} scored highest ({scores}), but is not separated from {others}."
+
+
+def claims_answer(claims: pd.DataFrame) -> str:
+    counts = claims["verdict"].value_counts()
+    others = [f"{counts[v]} {v}" for v in ("contradicted", "undecided") if v in counts]
+    held = f"{counts.get('holds', 0)} of {len(claims)} {'holds' if len(claims) == 1 else 'hold'}"
+    return "; ".join([held, *others]) + "."
+
+
+def scope(trials: pd.DataFrame) -> str:
+    done = trials[trials["status"] == "done"]
+    seeds = done.groupby(["task", "agent"]).size()
+    parts = [plural(trials[column].nunique(), column) for column in ("task", "agent")]
+    if len(seeds):
+        fewest = f"{seeds.min()} to " * bool(seeds.min() < seeds.max())
+        parts.append(fewest + plural(seeds.max(), "seed"))
+    return " · ".join([*parts, plural(len(done), "finished trial")])

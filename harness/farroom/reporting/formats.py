@@ -1,0 +1,161 @@
+"""A table of text, written as Markdown, LaTeX, plain text or CSV. Names stay text in each."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from farroom.results.table_file import FORMULA_STARTS
+
+DASH = "\N{EN DASH}"
+
+_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    DASH: "--",
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    aside: str = ""
+    """Shown smaller after the text, such as an interval."""
+    value: float = math.nan
+    """What the column sorts by."""
+    alert: bool = False
+    agent: str | None = None
+    """The agent whose colour marks the cell."""
+    shade: float = 0.0
+    """How strongly the page tints the cell, from 0 to 1."""
+
+    def __str__(self) -> str:
+        return printable(f"{self.text} {self.aside}")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    header: list[str]
+    rows: list[list[Cell]]
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def numeric(self) -> list[bool]:
+        columns = range(len(self.header))
+        return [any(not math.isnan(row[c].value) for row in self.rows) for c in columns]
+
+    def without_empty_columns(self) -> "Sheet":
+        kept = [c for c in range(len(self.header)) if any(str(row[c]) for row in self.rows)]
+        rows = [[row[c] for c in kept] for row in self.rows]
+        return Sheet(self.title, [self.header[c] for c in kept], rows, self.notes)
+
+
+def printable(text: str) -> str:
+    """One line, without the control characters that XML forbids and terminals obey."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+def number(value: Any) -> str:
+    """About three significant digits, and nothing for a figure that was not measured."""
+    if pd.isna(value):
+        return ""
+    size = abs(value)
+    if size >= 100 or size < 1e-12:
+        return f"{round(value):,}"
+    if size < 0.001:
+        return f"{value:.1e}"
+    return f"{value:.{3 if size < 1 else 2 if size < 10 else 1}f}"
+
+
+def figure(value: Any, low: Any = math.nan, high: Any = math.nan, otherwise: str = "") -> Cell:
+    """A number and its interval. `otherwise` stands in where there is no interval."""
+    if pd.isna(value):
+        return Cell()
+    interval = otherwise if pd.isna(low) else f"[{number(low)}, {number(high)}]"
+    return Cell(number(value), interval, float(value))
+
+
+def count(value: Any) -> Cell:
+    """A whole number, or a mean of whole numbers."""
+    if pd.isna(value):
+        return Cell()
+    whole = float(value).is_integer() or value >= 100
+    return Cell(f"{value:,.0f}" if whole else f"{value:.1f}", value=float(value))
+
+
+def share(value: Any, low: Any = math.nan, high: Any = math.nan) -> Cell:
+    if pd.isna(value):
+        return Cell()
+    interval = "" if pd.isna(low) else f"[{100 * low:.0f}, {100 * high:.0f}]"
+    return Cell(f"{value:.0%}", interval, float(value))
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_|<>&~$#@]|\](?=[(\[:])", r"\\\g<0>", printable(text))
+
+
+def markdown(sheet: Sheet) -> str:
+    rows = [[markdown_text(str(cell)) for cell in row] for row in [sheet.header, *sheet.rows]]
+    rows.insert(1, ["---:" if numeric else "---" for numeric in sheet.numeric])
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    title = [f"## {markdown_text(sheet.title)}"] * bool(sheet.title)
+    return "\n\n".join([*title, table, *map(markdown_text, sheet.notes)]) + "\n"
+
+
+def latex_text(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in printable(text))
+
+
+def latex(sheet: Sheet) -> str:
+    """A table for the booktabs package."""
+    header, *rows = (
+        " & ".join(latex_text(str(cell)) for cell in row) + r" \\"
+        for row in [sheet.header, *sheet.rows]
+    )
+    columns = "".join("r" if numeric else "l" for numeric in sheet.numeric)
+    caption = latex_text(" ".join([f"{sheet.title}.", *sheet.notes]))
+    lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}"]
+    lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+
+
+def plain(sheet: Sheet) -> str:
+    """Aligned columns that are never cut to a terminal's width, since logs are read later."""
+    rows = [[str(cell) for cell in row] for row in [sheet.header, *sheet.rows]]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligns = [">" if numeric else "<" for numeric in sheet.numeric]
+    lines = [
+        "  ".join(f"{cell:{a}{w}}" for cell, a, w in zip(row, aligns, widths, strict=True)).rstrip()
+        for row in rows
+    ]
+    title = [printable(sheet.title)] * bool(sheet.title)
+    return "\n".join([*title, *lines, *map(printable, sheet.notes)]) + "\n"
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Whole numbers are written without a point, and no text can be run as a formula."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, str) and value.startswith(FORMULA_STARTS):
+            return "'" + value
+        return value
+
+    texts = frame.select_dtypes(exclude=["number", "bool"]).columns
+    safe = frame.assign(**{name: frame[name].map(cell) for name in texts}).rename(columns=cell)
+    safe.to_csv(
+        path,
+        index=False,
+        lineterminator="\n",
+        float_format=lambda value: repr(float(value)).removesuffix(".0"),
+    )

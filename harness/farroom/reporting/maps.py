@@ -1,0 +1,72 @@
+"""Where each agent went, drawn on its environment's own picture."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from farroom.results.load import Results
+from farroom.results.sources import BOX
+from farroom.results.store import DamagedError
+
+STRIP = 2.5
+"""A picture this many times wider than high gets a row of the page to itself."""
+
+
+@dataclass(frozen=True)
+class Map:
+    task: str
+    agent: str
+    png: bytes
+    wide: bool
+
+
+def heat_map(background: Image.Image, boxes: np.ndarray, shares: np.ndarray) -> Image.Image:
+    """Colour each box [left, top, width, height] by its share, from 0 to 1."""
+    colours = matplotlib.colormaps["plasma"](shares, bytes=True)
+    colours[:, 3] = 215
+    overlay = np.zeros((background.height, background.width, 4), dtype=np.uint8)
+    for (left, top, width, height), colour in zip(boxes.tolist(), colours, strict=True):
+        overlay[max(top, 0) : top + height, max(left, 0) : left + width] = colour
+    return Image.alpha_composite(background, Image.fromarray(overlay))
+
+
+def draw_maps(results: Results, tasks: list[str]) -> Iterator[Map]:
+    """Visits summed over seeds, on one logarithmic scale per task."""
+    done = [entry for entry in results.entries if entry.record.status == "done"]
+    entries = {(entry.task, id(entry.source)): entry for entry in done if entry.task in tasks}
+    pictures = {e.task: png for e in entries.values() if (png := e.source.atlas(e.record.task))}
+    if not pictures:
+        return
+    for task, visits in results.visits.groupby("task", sort=False):
+        if task in pictures:
+            yield from _task_maps(str(task), pictures[task], visits[visits["width"] > 0])
+
+
+def _task_maps(task: str, png: bytes, visits: pd.DataFrame) -> Iterator[Map]:
+    try:
+        picture = Image.open(io.BytesIO(png)).convert("L")
+    except OSError as error:
+        raise DamagedError(f"The atlas of task {task} is damaged ({error})") from None
+    wide = picture.width > STRIP * picture.height
+    scale = min(1.0, (1400 if wide else 520) / picture.width)
+    size = (round(picture.width * scale), max(1, round(picture.height * scale)))
+    faded = picture.resize(size, Image.Resampling.BOX).point(lambda grey: 120 + grey // 16 * 9)
+    background = faded.convert("RGBA")
+    totals = visits.groupby(["agent", *BOX], sort=False)["count"].sum().reset_index()
+    heat = np.log1p(totals["count"].to_numpy(float))
+    totals["share"] = heat / heat.max(initial=1)
+    for agent, cells in totals.groupby("agent", sort=False):
+        corners = cells[BOX].to_numpy(float)
+        starts = (corners[:, :2] * scale).round()
+        sizes = np.maximum(((corners[:, :2] + corners[:, 2:]) * scale).round() - starts, 1)
+        image = heat_map(
+            background, np.hstack([starts, sizes]).astype(int), cells["share"].to_numpy()
+        )
+        buffer = io.BytesIO()
+        image.convert("RGB").quantize(128, Image.Quantize.FASTOCTREE).save(buffer, "PNG")
+        yield Map(task, str(agent), buffer.getvalue(), wide)

@@ -1,0 +1,192 @@
+"""report.html: one offline file, and its figures as files of their own."""
+
+import base64
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+from farroom.reporting import answer, figures, sheets
+from farroom.reporting.formats import DASH, Cell, Sheet, count, number
+from farroom.reporting.maps import draw_maps
+from farroom.reporting.published import published_sheet
+from farroom.reporting.styles import assign_styles
+from farroom.reporting.tables import READING, Tables
+from farroom.results.frames import metric_columns
+from farroom.results.store import path_name
+from farroom.results.summaries import tracks
+
+MOST_PLOTTED_TASKS = 60
+"""Further tasks get their tables only, which bounds the page's size and the time to draw it."""
+
+
+@dataclass
+class TaskSection:
+    name: str
+    sheet: Sheet
+    protocol: dict[str, Any]
+    curves: str | None = None
+    maps: list[dict[str, Any]] = field(default_factory=list)
+
+
+class Page:
+    def __init__(self, tables: Tables, out: Path, figure_format: str) -> None:
+        self.tables = tables
+        self.out = out
+        self.figure_format = figure_format
+        self.styles = assign_styles(tables.trials["agent"].unique())
+
+    def write(self, history: pd.DataFrame | None) -> None:
+        tables, trials = self.tables, self.tables.trials
+        (self.out / "figures").mkdir(exist_ok=True)
+        with figures.theme():
+            drawn = {
+                "tracks": self._tracks(),
+                "tasks": self._tasks(),
+                "throughput": self._throughput(),
+                "trends": self._trends(history) if history is not None else [],
+            }
+        templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("farroom.reporting"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        page = templates.get_template("report.html").render(
+            title=tables.title,
+            descriptions=dict.fromkeys(s.description for s in tables.results.sources),
+            scope=answer.scope(trials),
+            reading=READING,
+            notes=tables.results.notes,
+            claims=sheets.claims_sheet(tables.claims),
+            claims_answer=answer.claims_answer(tables.claims),
+            lost=int(tables.tasks[["failed", "missing"]].to_numpy().sum()),
+            unfinished=sheets.unfinished_sheet(trials),
+            grids=self._grids(),
+            published=published_sheet(entry.record for entry in tables.results.entries),
+            provenance=_provenance(trials),
+            most_plotted=MOST_PLOTTED_TASKS,
+            styles=self.styles,
+            **drawn,
+        )
+        (self.out / "report.html").write_text(page, encoding="utf-8")
+
+    def _keep(self, figure: Figure, kind: str, name: str = "") -> str:
+        """Write a figure's file, and return it as an address that the page can hold."""
+        svg = figures.render(figure, "svg")
+        other = self.figure_format != "svg"
+        stem = f"{kind}-{path_name(name)}" if name else kind
+        file = self.out / "figures" / f"{stem}.{self.figure_format}"
+        file.write_bytes(figures.render(figure, self.figure_format) if other else svg)
+        return _address("svg+xml", svg)
+
+    def _tracks(self) -> list[dict[str, Any]]:
+        tables, sections = self.tables, []
+        boards = sheets.leaderboard_sheets(tables.leaderboard, tables.trials)
+        for track in tracks(tables.trials):
+            board = tables.leaderboard[tables.leaderboard["track"] == track.name]
+            pairs = tables.improvement[tables.improvement["track"] == track.name]
+            scored, ranked = board[board["tasks"] > 0], board[board["rank"].notna()]["agent"]
+            section: dict[str, Any] = {
+                "name": sheets.track_name(track.name),
+                "meaning": sheets.TRACK_MEANINGS.get(track.name),
+                "answer": answer.track_answer(board),
+                "sheet": boards[track.name],
+            }
+            if len(scored) > 1:
+                plot = figures.intervals(scored, self.styles)
+                section["intervals"] = self._keep(plot, "intervals", track.name)
+            if len(ranked) > 1 or (len(ranked) and len(boards) == 1):
+                scores = {agent: list(track.scores[agent].values()) for agent in ranked}
+                plot = figures.profiles(scores, self.styles, board["scale"].iloc[0])
+                section["profiles"] = self._keep(plot, "profiles", track.name)
+            if len(pairs):
+                section["pairs"] = sheets.improvement_sheet(pairs, list(board["agent"]))
+            sections.append(section)
+        return sections
+
+    def _tasks(self) -> list[TaskSection]:
+        results = self.tables.results
+        protocols = {e.task: e.record.protocol for e in results.entries if e.record.protocol}
+        sections = {
+            task: TaskSection(task, sheet, protocols.get(task, {}))
+            for task, sheet in sheets.task_sheets(self.tables.tasks, results.trials).items()
+        }
+        plotted = list(sections)[:MOST_PLOTTED_TASKS]
+        wanted = ["score", "rooms", "cells", *metric_columns(results.trials)]
+        for task, points in results.curves.groupby("task", sort=False):
+            if task in plotted:
+                metrics = [m for m in wanted if m in points and points[m].notna().any()][:4]
+                plot = figures.curves(points, metrics, self.styles)
+                sections[str(task)].curves = self._keep(plot, "curves", str(task))
+        for drawn in draw_maps(results, plotted):
+            name = f"map-{path_name(drawn.task)}+{path_name(drawn.agent)}.png"
+            (self.out / "figures" / name).write_bytes(drawn.png)
+            shown = {"agent": drawn.agent, "wide": drawn.wide, "src": _address("png", drawn.png)}
+            sections[drawn.task].maps.append(shown)
+        return list(sections.values())
+
+    def _throughput(self) -> str | None:
+        timed = self.tables.trials[self.tables.trials["steps_per_s"] > 0]
+        if timed.empty:
+            return None
+        return self._keep(figures.throughput(timed, self.styles), "throughput")
+
+    def _trends(self, history: pd.DataFrame) -> list[tuple[str, str]]:
+        return [
+            (str(hardware), self._keep(figures.trend(rows), "trend", str(hardware)))
+            for hardware, rows in history.groupby("hardware", sort=False)
+        ]
+
+    def _grids(self) -> dict[str, Sheet]:
+        """Tasks by agents, for the score and for how far each agent explored."""
+        table = self.tables.tasks
+        agents = list(self.tables.leaderboard["agent"].unique())
+        grids = {}
+        for metric in ("score", "rooms", "cells"):
+            if table[metric].isna().all():
+                continue
+            rows = []
+            for task, own in table.groupby("task", sort=False):
+                best = own[metric].max()
+                cells = {r["agent"]: _grid_cell(r, metric, best) for r in own.to_dict("records")}
+                rows.append([Cell(str(task)), *(cells.get(agent, Cell()) for agent in agents)])
+            grids[metric] = Sheet(metric.capitalize(), ["Task", *agents], rows)
+        return grids
+
+
+def _grid_cell(row: sheets.Row, metric: str, best: float) -> Cell:
+    lost = bool(row["failed"] or row["missing"])
+    if not row["seeds"]:
+        return Cell("failed" if row["failed"] else "missing" if lost else "n/a", alert=lost)
+    value = row[metric]
+    if pd.isna(value):
+        return Cell(DASH)
+    shade = row["normalised"] if metric == "score" else value / best if best else 0
+    text = number(value) if metric == "score" else count(value).text
+    shade = 0 if pd.isna(shade) else min(max(shade, 0), 1)
+    return Cell(text, "*" * lost, value, alert=lost, shade=shade)
+
+
+def _provenance(trials: pd.DataFrame) -> Sheet:
+    keys = ["suite", "commit", "device", "cpu", "gpu"]
+    done = trials[trials["status"] == "done"].fillna(dict.fromkeys([*keys, "started"], ""))
+    rows = [
+        [
+            *(Cell(str(part)) for part in key),
+            Cell(group["started"].min()[:10]),
+            count(len(group)),
+            count(group["trials_on_machine"].max() if group["cpu"].iloc[0] else None),
+        ]
+        for key, group in done.groupby(keys, sort=False)
+    ]
+    header = ["Suite", "Commit", "Device", "CPU", "GPU", "Started", "Trials", "Most at once"]
+    return Sheet("Provenance", header, rows).without_empty_columns()
+
+
+def _address(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

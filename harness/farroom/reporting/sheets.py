@@ -1,0 +1,168 @@
+"""The tables that people read, made of the DataFrames."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from farroom.reporting.formats import DASH, Cell, Sheet, count, figure, share
+from farroom.results.frames import metric_columns
+from farroom.results.tracks import EXPLORATION
+from farroom.statistics.intervals import MINIMUM_SEEDS
+
+Row = Mapping[Any, Any]
+
+TRACK_MEANINGS = {
+    "exploration": "agents that learn from the task's reward alone",
+    "demonstrations": "agents that are given an expert's episodes",
+    "expert_queries": "agents that may ask an expert",
+    "demonstrations+expert_queries": "agents that have an expert's episodes and may ask for more",
+    "outside": "scores from CSV files, whose privileges are not known",
+}
+
+
+def track_name(track: str) -> str:
+    return track.replace("_", " ").replace("+", " and ")
+
+
+def _agent(name: str) -> Cell:
+    return Cell(name, agent=name)
+
+
+def _seeds(row: Row) -> Cell:
+    lost = [f"{row[kind]} {kind}" for kind in ("failed", "missing") if row[kind]]
+    aside = f"({', '.join(lost)})" if lost else ""
+    return Cell(str(row["seeds"]), aside, row["seeds"], alert=bool(lost))
+
+
+def _interval(row: Row, name: str) -> tuple[float, float, float]:
+    return row[name], row[f"{name}_low"], row[f"{name}_high"]
+
+
+def rank(row: Row) -> Cell:
+    if pd.isna(row["rank"]):
+        return Cell(DASH)
+    tied = row["rank"] != row["rank_worst"]
+    text = f"{row['rank']}{DASH}{row['rank_worst']}" if tied else str(row["rank"])
+    return Cell(text, value=(row["rank"] + row["rank_worst"]) / 2)
+
+
+def leaderboard_sheets(board: pd.DataFrame, trials: pd.DataFrame) -> dict[str, Sheet]:
+    sheets = {}
+    for track, agents in board.groupby("track", sort=False):
+        rows = [
+            [
+                rank(row),
+                _agent(row["agent"]),
+                Cell(f"{row['tasks']} of {row['track_tasks']}", value=row["tasks"]),
+                _seeds(row),
+                figure(*_interval(row, "iqm"), "(all seeds)" * ("the same" in row["note"])),
+                *(figure(*_interval(row, n)) for n in ("mean", "median", "optimality_gap")),
+                share(*_interval(row, "successful_seeds")),
+            ]
+            for row in agents.to_dict("records")
+        ]
+        header = ["Rank", "Agent", "Tasks", "Seeds", "IQM", "Mean", "Median", "Optimality gap"]
+        notes = _track_notes(agents, trials[trials["track"] == track])
+        sheet = Sheet(
+            f"Track: {track_name(str(track))}", [*header, "Successful seeds"], rows, notes
+        )
+        sheets[str(track)] = sheet.without_empty_columns()
+    return sheets
+
+
+def _track_notes(agents: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
+    notes = []
+    unranged = trials[trials["score_low"].isna() & (trials["status"] != "not_applicable")]
+    if agents["scale"].iloc[0] == "raw":
+        notes.append("These are raw scores: no task has a score range. --reference gives one.")
+    elif len(unranged):
+        names = ", ".join(unranged["task"].unique())
+        notes.append(f"Left out of these figures for want of a score range: {names}.")
+    if (agents["rank"].isna() & (agents["tasks"] > 0)).any():
+        notes.append(
+            "An agent without a rank lacks some of the tasks. Its figures cover its own tasks, "
+            "so compare it task by task or head to head."
+        )
+    if agents["seeds"].between(1, MINIMUM_SEEDS - 1).any():
+        notes.append(f"No interval is given under {MINIMUM_SEEDS} seeds.")
+    return notes
+
+
+def task_sheets(tasks: pd.DataFrame, trials: pd.DataFrame) -> dict[str, Sheet]:
+    metrics = metric_columns(trials)
+    header = ["Agent", "Seeds", "Score", "Success", "Successful seeds", "Rooms", "Cells"]
+    header += ["Curve area", "First reward", "Solved at", *metrics, "Steps/s", "Wall s"]
+    header += ["GPU J", "Expert queries"]
+    sheets = {}
+    for task, agents in tasks.groupby("task", sort=False):
+        rows, notes = [], []
+        if agents["track"].nunique() > 1:
+            notes = [
+                f"In the track {track_name(str(track))}: {', '.join(members)}."
+                for track, members in agents.groupby("track", sort=False)["agent"]
+                if track != EXPLORATION
+            ]
+        for row in agents.sort_values("score", ascending=False, kind="stable").to_dict("records"):
+            if not row["seeds"] + row["failed"] + row["missing"]:
+                notes.append(f"{row['agent']} is not applicable: {row['reason']}")
+                continue
+            rows.append(
+                [
+                    _agent(row["agent"]),
+                    _seeds(row),
+                    figure(*_interval(row, "score"), "(all seeds)" * (row["all_same"] is True)),
+                    share(*_interval(row, "success")),
+                    *(count(row[name]) for name in ("successful_seeds", "rooms", "cells")),
+                    figure(row["auc"]),
+                    *(count(row[name]) for name in ("first_reward_step", "solved_step")),
+                    *(figure(row[name]) for name in (*metrics, "steps_per_s", "wall_s")),
+                    figure(row["gpu_energy_j"]),
+                    count(row["expert_queries"]),
+                ]
+            )
+        sheets[str(task)] = Sheet(f"Task: {task}", header, rows, notes).without_empty_columns()
+    return sheets
+
+
+def claims_sheet(claims: pd.DataFrame) -> Sheet:
+    rows = [
+        [
+            Cell(row["verdict"], alert=row["verdict"] == "contradicted"),
+            Cell(row["text"]),
+            Cell(f"{row['metric']}: {row['evidence']}"),
+            figure(row["p_value"]),
+        ]
+        for row in claims.to_dict("records")
+    ]
+    return Sheet("Claims", ["Verdict", "Claim", "Evidence", "p"], rows).without_empty_columns()
+
+
+def unfinished_sheet(trials: pd.DataFrame) -> Sheet:
+    lost = trials[trials["status"].isin(["failed", "interrupted"])].fillna({"reason": ""})
+    rows = [
+        [
+            Cell(str(task)),
+            _agent(str(agent)),
+            Cell(", ".join(map(str, group["seed"]))),
+            Cell(str(status), alert=True),
+            Cell(group["reason"].iloc[0].strip().rpartition("\n")[2]),
+        ]
+        for (task, agent, status), group in lost.groupby(["task", "agent", "status"], sort=False)
+    ]
+    header = ["Task", "Agent", "Seeds", "Status", "Reason"]
+    return Sheet("Trials that did not finish", header, rows).without_empty_columns()
+
+
+def improvement_sheet(pairs: pd.DataFrame, agents: list[str]) -> Sheet:
+    """A matrix: how often the row's agent beats the column's."""
+    cells = {
+        (row["agent"], row["over"]): replace(
+            share(row["probability"], row["low"], row["high"]),
+            shade=max(2 * row["probability"] - 1, 0),
+        )
+        for row in pairs.to_dict("records")
+    }
+    rows = [[_agent(a), *(cells.get((a, b), Cell()) for b in agents)] for a in agents]
+    return Sheet("Probability of improvement", ["Agent", *agents], rows)

@@ -1,0 +1,58 @@
+"""A report's tables, and their CSV, Markdown and LaTeX files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from farroom.reporting import sheets
+from farroom.reporting.formats import Sheet, latex, markdown, markdown_text, write_csv
+from farroom.results.load import Results
+
+READING = (
+    "Brackets hold 95% intervals over seeds. Agents are ordered by the interquartile mean (IQM) "
+    "of their scores, and a range of ranks is a tie that the data cannot break."
+)
+CSV_FILES = ("trials", "leaderboard", "claims", "tasks", "improvement")
+
+
+@dataclass(frozen=True)
+class Tables:
+    results: Results
+    leaderboard: pd.DataFrame
+    claims: pd.DataFrame
+    tasks: pd.DataFrame
+    improvement: pd.DataFrame
+
+    @classmethod
+    def of(cls, results: Results) -> "Tables":
+        tables = results.leaderboard(), results.claims(), results.tasks(), results.improvement()
+        return cls(results, *tables)
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        return self.results.trials
+
+    @property
+    def title(self) -> str:
+        return ", ".join(self.trials["suite"].unique())
+
+    def summary(self) -> list[Sheet]:
+        """The leaderboards, the claims and what did not finish."""
+        boards = sheets.leaderboard_sheets(self.leaderboard, self.trials).values()
+        others = sheets.claims_sheet(self.claims), sheets.unfinished_sheet(self.trials)
+        return [sheet for sheet in (*boards, *others) if sheet.rows]
+
+    def write(self, out: Path, *, latex_too: bool = True) -> None:
+        out.mkdir(parents=True, exist_ok=True)
+        for name in CSV_FILES:
+            write_csv(getattr(self, name), out / f"{name}.csv")
+        per_task = [s for s in sheets.task_sheets(self.tasks, self.trials).values() if s.rows]
+        opening = [f"# {markdown_text(self.title)}", READING]
+        parts = [f"{line}\n" for line in (*opening, *map(markdown_text, self.results.notes))]
+        parts += map(markdown, self.summary() + per_task)
+        (out / "leaderboard.md").write_text("\n".join(parts), encoding="utf-8")
+        if latex_too:
+            boards = sheets.leaderboard_sheets(self.leaderboard, self.trials).values()
+            for name, chosen in (("leaderboard.tex", boards), ("tasks.tex", per_task)):
+                (out / name).write_text("\n".join(map(latex, chosen)), encoding="utf-8")

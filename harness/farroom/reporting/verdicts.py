@@ -1,0 +1,84 @@
+"""A gate's verdict as plain text, Markdown and JUnit XML."""
+
+import math
+from xml.etree import ElementTree
+
+from farroom.gate.verdict import Verdict
+from farroom.reporting import formats
+from farroom.reporting.formats import Cell, Sheet, count, figure, printable
+
+
+def changes_sheet(verdict: Verdict) -> Sheet:
+    rows = []
+    for row in verdict.changes.to_dict("records"):
+        names = [Cell(row["task"]), Cell(row["agent"])]
+        means = [figure(row["baseline"]), figure(row["new"])]
+        if "ratio" in row:
+            ratio = figure(row["ratio"], row["low"], row["high"])
+            rows.append([*names, count(row["rounds"]), *means, ratio])
+            continue
+        detectable = figure(row["detectable"]) if math.isfinite(row["detectable"]) else Cell("none")
+        constant = row["detectable"] == 0
+        rows.append(
+            [
+                *names,
+                Cell(row["metric"]),
+                Cell(f"{row['baseline_seeds']}, {row['seeds']}"),
+                *means,
+                figure(row["change"], row["low"], row["high"], "(all seeds)" * constant),
+                Cell("any") if constant else detectable,
+                figure(row["p_value"]),
+                Cell("REGRESSED" * bool(row["regressed"])),
+            ]
+        )
+    if "ratio" in verdict.changes:
+        header = ["Rounds", "Baseline steps/s", "New steps/s", "Ratio [95%]"]
+    else:
+        header = ["Metric", "Seeds", "Baseline", "New", "Change [95%]", "Detectable", "p", ""]
+    return Sheet("", ["Task", "Agent", *header], rows, verdict.notes)
+
+
+def _problems(verdict: Verdict) -> list[str]:
+    """One line per finding that did not pass. Cells that share a finding share a line."""
+    grouped: dict[tuple[str, str], list[str]] = {}
+    for found in sorted(verdict.findings, key=lambda found: found.outcome):
+        if found.outcome != "passed":
+            cell = f"{found.task}/{found.agent}"
+            grouped.setdefault((found.outcome, found.detail), []).append(cell)
+    return [
+        printable(f"{outcome.capitalize()}: {', '.join(cells)}: {detail}")
+        for (outcome, detail), cells in grouped.items()
+    ]
+
+
+def plain(verdict: Verdict) -> str:
+    return "\n".join([formats.plain(changes_sheet(verdict)), *_problems(verdict), verdict.headline])
+
+
+def markdown(verdict: Verdict) -> str:
+    problems = "".join(f"- {formats.markdown_text(line)}\n" for line in _problems(verdict))
+    parts = [f"## {verdict.headline}\n", problems, formats.markdown(changes_sheet(verdict))]
+    return "\n".join(part for part in parts if part)
+
+
+def junit(verdict: Verdict) -> str:
+    """One test case per cell. An undecided cell is an error, since CI shows a skip as green."""
+    outcomes = [finding.outcome for finding in verdict.findings]
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(
+        root,
+        "testsuite",
+        name=f"farroom {verdict.gate.lower()} gate",
+        tests=str(len(outcomes)),
+        failures=str(outcomes.count("failed")),
+        errors=str(outcomes.count("undecided")),
+    )
+    for finding in verdict.findings:
+        case = ElementTree.SubElement(
+            suite, "testcase", classname=printable(finding.task), name=printable(finding.agent)
+        )
+        if finding.outcome != "passed":
+            tag = "failure" if finding.outcome == "failed" else "error"
+            ElementTree.SubElement(case, tag, message=printable(finding.detail))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="unicode", xml_declaration=True) + "\n"

@@ -1,0 +1,75 @@
+"""Throughput per commit and hardware, from trials and from pytest-benchmark's JSON.
+
+The history shows trends. No gate reads it: a stored time says little about today's machine.
+"""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from farroom.errors import InputError
+from farroom.results.load import load
+from farroom.results.table_file import read_table
+
+KEY = ["commit", "hardware", "name"]
+COLUMNS = ["date", *KEY, "unit", "value"]
+UNKNOWN = "unknown"
+
+
+def read_history(path: Path) -> pd.DataFrame:
+    table = read_table(path, COLUMNS)
+    texts = {name: table.texts(name) for name in COLUMNS[:-1]}
+    return pd.DataFrame(texts).assign(value=table.numbers("value"))
+
+
+def measurements(path: Path, commit: str | None = None) -> pd.DataFrame:
+    """The rows that a run or a benchmark file adds. `commit` replaces the recorded one."""
+    rows = _from_benchmarks(path) if path.suffix == ".json" else _from_trials(path)
+    if rows.empty:
+        raise InputError(f"{path}: holds no measured speed")
+    return rows.assign(commit=commit) if commit else rows
+
+
+def merged(history: pd.DataFrame | None, new: pd.DataFrame) -> pd.DataFrame:
+    """A measurement replaces an earlier one of the same commit, hardware and name."""
+    rows = new if history is None else pd.concat([history, new])
+    return rows.drop_duplicates(KEY, keep="last").sort_values("date", kind="stable")
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")
+
+
+def _from_trials(path: Path) -> pd.DataFrame:
+    trials = load(path).trials
+    trials = trials[trials["steps_per_s"] > 0].fillna(
+        {"commit": UNKNOWN, "cpu": UNKNOWN, "gpu": "", "started": UNKNOWN}
+    )
+    rows = []
+    keys = ["suite", "task", "agent", "commit", "cpu", "gpu"]
+    for (suite, task, agent, commit, cpu, gpu), cell in trials.groupby(keys, sort=False):
+        date, hardware = cell["started"].max()[:19], f"{cpu}, {gpu}" if gpu else cpu
+        speed = _rounded(cell["steps_per_s"].median())
+        rows.append((date, commit, hardware, f"{suite}/{task}/{agent}", "steps/s", speed))
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _from_benchmarks(path: Path) -> pd.DataFrame:
+    rows = []
+    try:
+        report = json.loads(path.read_bytes())
+        commit = report["commit_info"].get("id", UNKNOWN)
+        hardware = report["machine_info"].get("cpu", {}).get("brand_raw", UNKNOWN)
+        where = (report["datetime"][:19], commit, hardware)
+        for benchmark in report["benchmarks"]:
+            name = benchmark["name"].removeprefix("test_")
+            rows.append((*where, name, "calls/s", _rounded(1 / benchmark["stats"]["median"])))
+            if "ratio" in benchmark["extra_info"]:
+                ratio = _rounded(benchmark["extra_info"]["ratio"])
+                rows.append((*where, f"{name} ratio", "times its peer", ratio))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror})") from None
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: not what pytest --benchmark-json writes ({error!r})") from None
+    return pd.DataFrame(rows, columns=COLUMNS)

@@ -1,0 +1,96 @@
+"""Results as pandas tables."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from farroom.errors import InputError, nearest
+from farroom.results import frames, summaries
+from farroom.results.claims import judge_claims
+from farroom.results.pooling import pool
+from farroom.results.score_files import read_reference
+from farroom.results.sources import Source, read_source
+
+
+class Results:
+    """The trials of one or more sources. `notes` says what was kept apart, and why."""
+
+    def __init__(self, sources: Sequence[Source], reference: Path | None = None) -> None:
+        self.sources = sources
+        self._all_entries, self.notes = pool(sources)
+        self.entries = [entry for entry in self._all_entries if not entry.repeat]
+        if not self.entries:
+            raise InputError(f"{', '.join(str(s.path) for s in sources)}: holds no trials")
+        self.trials = frames.trials_frame(self.entries, self._ranges(reference))
+        """One row per trial, finished or not."""
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """One row per finished trial and evaluation mark."""
+        return frames.curves_frame(self.entries)
+
+    @cached_property
+    def episodes(self) -> pd.DataFrame:
+        """One row per episode. An exported run keeps only those of the final evaluation."""
+        return self._labelled(lambda source: source.episodes())
+
+    @cached_property
+    def visits(self) -> pd.DataFrame:
+        """One row per trial and cell that it entered."""
+        return self._labelled(lambda source: source.visits())
+
+    def leaderboard(self) -> pd.DataFrame:
+        """One row per track and agent: aggregates of normalised scores, intervals and ranks."""
+        return summaries.leaderboard(self.trials)
+
+    def tasks(self) -> pd.DataFrame:
+        """One row per task and agent: raw figures, as means over seeds."""
+        return summaries.task_table(self.trials)
+
+    def improvement(self) -> pd.DataFrame:
+        """For two agents of a track, how often a run of one beats a run of the other."""
+        return summaries.improvement(self.trials)
+
+    def claims(self) -> pd.DataFrame:
+        """Each suite's claims, with a verdict and the evidence."""
+        return judge_claims(self.sources, self._all_entries, self.trials)
+
+    def _labelled(self, read: Callable[[Source], pd.DataFrame]) -> pd.DataFrame:
+        parts = []
+        for source in self.sources:
+            labels = pd.DataFrame(
+                [
+                    (entry.position, entry.task, entry.agent, entry.record.seed)
+                    for entry in self.entries
+                    if entry.source is source
+                ],
+                columns=["trial", "task", "agent", "seed"],
+            )
+            parts.append(labels.merge(read(source), on="trial").drop(columns="trial"))
+        return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+
+    def _ranges(self, reference: Path | None) -> dict[str, tuple[float, float]]:
+        """One range per task, so that all its agents are on one scale."""
+        given = read_reference(reference) if reference else {}
+        ranges: dict[str, tuple[float, float]] = {}
+        for entry in self.entries:
+            found = given.get(entry.record.task, entry.record.score_range)
+            if found and found[0] < found[1]:
+                ranges.setdefault(entry.task, found)
+        missing = list(dict.fromkeys(e.record.task for e in self.entries if e.task not in ranges))
+        if reference and missing:
+            names, hint = ", ".join(map(repr, missing)), nearest(missing[0], given)
+            raise InputError(f"{reference}: no row for task {names}. {hint}")
+        return ranges
+
+
+def load(path: Path | str, *more: Path | str, reference: Path | str | None = None) -> Results:
+    """Read run folders, exported runs and CSVs of scores.
+
+    `reference` is a CSV of task, low and high, which replaces the tasks' own normalisation.
+    """
+    distinct = {Path(each).resolve(): each for each in (path, *more)}
+    sources = [read_source(each) for each in distinct.values()]
+    return Results(sources, Path(reference) if reference else None)

@@ -1,0 +1,175 @@
+"""Which trials may be pooled.
+
+A task run under two protocols becomes two tasks, and an agent run with two sets of settings or code
+becomes two agents, each with a label that tells them apart.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from farroom.errors import InputError
+from farroom.results.records import TrialRecord
+from farroom.results.sources import Source
+
+
+@dataclass
+class Entry:
+    """A trial, its place in its source and the labels under which it is pooled."""
+
+    source: Source
+    position: int
+    record: TrialRecord
+    task: str
+    agent: str
+    repeat: bool = False
+    """Another entry is the same trial, and is counted in its place."""
+
+
+@dataclass
+class Variant:
+    """Trials of one agent name that are known to share their settings and code, or may do."""
+
+    entries: list[Entry] = field(default_factory=list)
+    ids: dict[str, str] = field(default_factory=dict)
+    modules: dict[str, str] = field(default_factory=dict)
+    runs: dict[tuple[str, int], Entry] = field(default_factory=dict)
+
+    def accepts(self, cell: list[Entry]) -> bool:
+        first, own = cell[0].record, self.entries[0].record
+        if first.grants != own.grants or bool(first.agent_id) != bool(own.agent_id):
+            return False
+        if self.ids.get(cell[0].task, first.agent_id) != first.agent_id:
+            return False
+        for entry in cell:  # The same seed on another device is not a further sample.
+            twin = self.runs.get((entry.task, entry.record.seed))
+            if twin and _both_done(twin, entry) and twin.record.run_key != entry.record.run_key:
+                return False
+        # Defaults differ by task, so on a new task a new id does not prove new code.
+        return first.agent_id in self.ids.values() or all(
+            self.modules.get(name, digest) == digest for name, digest in _modules(cell).items()
+        )
+
+    def add(self, cell: list[Entry]) -> None:
+        self.ids[cell[0].task] = cell[0].record.agent_id
+        self.modules |= _modules(cell)
+        self.entries += cell
+        for entry in cell:
+            key = (entry.task, entry.record.seed)
+            twin = self.runs.setdefault(key, entry)
+            if twin is entry:
+                continue
+            if not entry.record.run_key:
+                raise InputError(
+                    f"duplicate: {twin.source.path} and {entry.source.path} both hold agent "
+                    f"{entry.record.agent!r}, task {entry.task!r}, seed {entry.record.seed}. "
+                    "Remove one, or give the agents different names."
+                )
+            if entry.record.status == "done" and twin.record.status != "done":
+                twin.repeat, self.runs[key] = True, entry
+            else:
+                entry.repeat = True
+
+
+def pool(sources: Sequence[Source]) -> tuple[list[Entry], list[str]]:
+    """Label every trial. Also returns a sentence for each thing that was kept apart."""
+    entries = [
+        Entry(source, position, record, record.task, record.agent)
+        for source in sources
+        for position, record in enumerate(source.records)
+    ]
+    return entries, _label_tasks(entries) + _label_agents(entries)
+
+
+def protocol_differences(first: TrialRecord, second: TrialRecord) -> str:
+    """Such as "steps: 1000 against 2000"."""
+    a, b = first.protocol, second.protocol
+    named = [
+        f"{key}: {a.get(key, 'unset')} against {b.get(key, 'unset')}"
+        for key in sorted(a.keys() | b.keys())
+        if a and b and a.get(key) != b.get(key)
+    ]
+    return "; ".join(named) or f"protocol id: {first.protocol_id} against {second.protocol_id}"
+
+
+def _both_done(first: Entry, second: Entry) -> bool:
+    return first.record.status == second.record.status == "done"
+
+
+def _modules(cell: list[Entry]) -> dict[str, str]:
+    used = next((entry.record.sources for entry in cell if entry.record.status == "done"), {})
+    return {name: digest for name, digest in used.items() if name.split(".")[0] != "farroom"}
+
+
+def _suffixes(groups: list[list[Entry]]) -> list[str]:
+    """The shortest description that differs between all the groups."""
+    firsts = [group[0] for group in groups]
+    for suffixes in (
+        [entry.record.suite for entry in firsts],
+        [entry.source.path.resolve().name for entry in firsts],
+        [str(entry.source.path) for entry in firsts],
+    ):
+        if len(set(suffixes)) == len(groups):
+            return suffixes
+    return [f"version {number + 1}" for number in range(len(groups))]
+
+
+def _label_tasks(entries: list[Entry]) -> list[str]:
+    tasks: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for entry in entries:
+        tasks[entry.record.task][entry.record.protocol_id].append(entry)
+    notes, trusted = [], []
+    for task, protocols in tasks.items():
+        if len(protocols) == 2 and "" in protocols:
+            trusted.append(task)
+        elif len(protocols) > 1:
+            groups = list(protocols.values())
+            for group, suffix in zip(groups, _suffixes(groups), strict=True):
+                for entry in group:
+                    entry.task = f"{task} ({suffix})"
+            known = [group[0].record for group in groups if group[0].record.protocol_id]
+            notes.append(
+                f"Task {task} was run under different protocols, which are not pooled "
+                f"({protocol_differences(*known[:2])})."
+            )
+    if trusted:
+        notes.append(
+            f"The CSV scores for {', '.join(trusted)} carry no protocol. They are matched to the "
+            "runs by task name alone, so their budget and evaluation may differ."
+        )
+    return notes
+
+
+def _label_agents(entries: list[Entry]) -> list[str]:
+    cells: dict[tuple[str, int, str, str], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        cells[entry.agent, id(entry.source), entry.task, entry.record.agent_id].append(entry)
+    agents: dict[str, list[Variant]] = defaultdict(list)
+    # Cells that did not apply come last: they have no results that could set a variant apart.
+    for cell in sorted(cells.values(), key=lambda c: c[0].record.status == "not_applicable"):
+        first, variants = cell[0], agents[cell[0].agent]
+        fitting = [variant for variant in variants if variant.accepts(cell)]
+        if first.record.status == "not_applicable":
+            fitting = variants
+        if not fitting:
+            variants.append(Variant())
+            fitting = variants[-1:]
+        max(
+            fitting,
+            key=lambda variant: (
+                any(entry.source is first.source for entry in variant.entries),
+                first.record.agent_id in variant.ids.values(),
+            ),
+        ).add(cell)
+    notes = []
+    for agent, variants in agents.items():
+        if len(variants) > 1:
+            groups = [variant.entries for variant in variants]
+            for group, suffix in zip(groups, _suffixes(groups), strict=True):
+                for entry in group:
+                    entry.agent = f"{agent} ({suffix})"
+            notes.append(
+                f"Agent {agent} was run with different settings, code or devices. "
+                f"Its {len(variants)} versions are not pooled."
+            )
+    return notes

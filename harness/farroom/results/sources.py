@@ -1,0 +1,132 @@
+"""Where results come from: a run folder, an exported run or a CSV of scores."""
+
+import hashlib
+import io
+import lzma
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from farroom.errors import InputError
+from farroom.results import store
+from farroom.results.records import FORMAT_VERSION, Claim, Record, TrialRecord, Visits
+from farroom.results.score_files import read_scores
+
+EXPORT_INDEX = "export.json"
+EXPORT_RECORDS = "records.jsonl.xz"
+EXPORT_EPISODES = "episodes.parquet"
+EXPORT_VISITS = "visits.parquet"
+
+BOX = ["left", "top", "width", "height"]
+
+
+class ExportIndex(Record):
+    format: int = FORMAT_VERSION
+    suite: str
+    description: str
+    claims: list[Claim]
+    atlases: dict[str, str]
+    """The picture's file for each task that has one."""
+    files: dict[str, str]
+    """The SHA-256 of each file that holds data."""
+
+
+@dataclass
+class Source:
+    """Trial records. In the tables below, `trial` is a position in `records`."""
+
+    path: Path
+    records: list[TrialRecord]
+    claims: list[Claim] = field(default_factory=list)
+    description: str = ""
+
+    def episodes(self) -> pd.DataFrame:
+        """trial, phase, step, score, length and, where it is defined, success."""
+        return pd.DataFrame(columns=["trial", "phase", "step", "score", "length"])
+
+    def visits(self) -> pd.DataFrame:
+        """trial, cell, count and the cell's box in the task's picture."""
+        return pd.DataFrame(columns=["trial", "cell", "count", *BOX])
+
+    def atlas(self, task: str) -> bytes | None:
+        """The task's picture, as a PNG."""
+        return None
+
+
+@dataclass
+class RunFolder(Source):
+    folders: list[Path] = field(default_factory=list)
+
+    def _files(self, name: str) -> list[tuple[int, Path]]:
+        done = [trial for trial, record in enumerate(self.records) if record.status == "done"]
+        return [(trial, file) for trial in done if (file := self.folders[trial] / name).exists()]
+
+    def episodes(self) -> pd.DataFrame:
+        frames = []
+        for trial, file in self._files(store.EPISODES):
+            try:
+                frames.append(pd.read_parquet(file).assign(trial=trial))
+            except (OSError, ValueError) as error:
+                raise store.DamagedError(f"{file}: damaged ({error})") from None
+        return pd.concat(frames, ignore_index=True) if frames else super().episodes()
+
+    def visits(self) -> pd.DataFrame:
+        rows = []
+        for trial, file in self._files(store.VISITS):
+            visits = store.read_record(file, Visits)
+            entries = zip(visits.cells, visits.counts, visits.boxes, strict=True)
+            rows += [(trial, cell, count, *box) for cell, count, box in entries]
+        return pd.DataFrame(rows, columns=super().visits().columns)
+
+    @cached_property
+    def _atlases(self) -> dict[str, Path]:
+        return {self.records[trial].task: file for trial, file in self._files(store.ATLAS)}
+
+    def atlas(self, task: str) -> bytes | None:
+        return self._atlases[task].read_bytes() if task in self._atlases else None
+
+
+class ExportedRun(Source):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.index = store.read_record(path / EXPORT_INDEX, ExportIndex)
+        lines = lzma.decompress(self._read(EXPORT_RECORDS)).splitlines()
+        records = [TrialRecord.model_validate_json(line) for line in lines]
+        super().__init__(path, records, self.index.claims, self.index.description)
+
+    def _read(self, name: str) -> bytes:
+        file = self.path / name
+        content = file.read_bytes() if file.is_file() else b""
+        if hashlib.sha256(content).hexdigest() != self.index.files.get(name):
+            raise store.DamagedError(
+                f"{file}: missing, or not the file that {EXPORT_INDEX} lists. "
+                "Restore it, or write the folder again with `farroom export`."
+            )
+        return content
+
+    def episodes(self) -> pd.DataFrame:
+        return pd.read_parquet(io.BytesIO(self._read(EXPORT_EPISODES)))
+
+    def visits(self) -> pd.DataFrame:
+        return pd.read_parquet(io.BytesIO(self._read(EXPORT_VISITS)))
+
+    def atlas(self, task: str) -> bytes | None:
+        return self._read(self.index.atlases[task]) if task in self.index.atlases else None
+
+
+def read_source(path: Path | str) -> Source:
+    path = Path(path)
+    if (path / store.MANIFEST).is_file():
+        run = store.read_run(path)
+        records, folders = [t.record for t in run.trials], [t.folder for t in run.trials]
+        return RunFolder(path, records, run.claims, run.description, folders)
+    if (path / EXPORT_INDEX).is_file():
+        return ExportedRun(path)
+    if path.exists() and not path.is_dir():
+        return Source(path, read_scores(path))
+    found = (
+        f"has neither {store.MANIFEST} nor {EXPORT_INDEX}" if path.is_dir() else "does not exist"
+    )
+    raise InputError(f"{path} {found}. Expected a run folder, an exported run or a CSV of scores.")
