@@ -135,7 +135,7 @@ def _find(name: str) -> EnvSpec:
             importlib.import_module(module)
         elif env_id not in gymnasium.registry:
             importlib.import_module("ale_py")  # It registers its games when imported.
-    except ImportError as error:
+    except (ImportError, TypeError) as error:  # TypeError: the name is relative.
         raise ValueError(f"id: cannot import the module of {name!r}: {error}") from error
     if env_id not in gymnasium.registry:
         versions = [known for known in gymnasium.registry if known.rpartition("-v")[0] == env_id]

@@ -1,4 +1,9 @@
-"""Screens to 84x84 pictures, as in Mnih et al. (2015)."""
+"""Screens to 84x84 pictures, as in Mnih et al. (2015).
+
+A picture is the maximum of a step's last two grey screens, since sprites flicker, shrunk by area.
+"""
+
+import math
 
 import cv2
 import numpy as np
@@ -7,31 +12,83 @@ from numpy.typing import NDArray
 
 SIZE = 84
 
+# A tile of 5x40 pixels shrinks to exactly 2x21, whatever its neighbours hold.
+_HEIGHT, _WIDTH = 210, 160
+_TILE_HEIGHT, _TILE_WIDTH = 5, 40
+_SHRUNK_HEIGHT, _SHRUNK_WIDTH = 2, 21
+_TILES = _HEIGHT // _TILE_HEIGHT, _WIDTH // _TILE_WIDTH
+
+# The emulator's grey for each of the 128 NTSC colours, which it numbers 0, 2, 4 and so on.
+_NTSC_GREYS = bytes.fromhex(
+    "004a6f8eaac0d6ec 405f7a94acc1d6e9 3f576e8396a7b8c7 3b556b8194a7b7c7"
+    "2c445a6e8092a1b0 334a5f738495a4b2 273f556b7d8f9fae 16314960748899a9"
+    "1129405568798999 203c556d8296a8ba 28455f788da2b6c8 2b4a657f97adc1d4"
+    "2847627c93a9bdcf 294a68849db5cbdf 2f4f6b859db3c8dc 2f4f6b859db3c8dc"
+)
+
+
+def shrink(grey: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return np.asarray(cv2.resize(grey, (SIZE, SIZE), interpolation=cv2.INTER_AREA), np.uint8)
+
 
 class Camera:
-    """Shrinks the maximum of a step's last two grey screens, since sprites flicker."""
+    """Keeps `pictures` [B, 84, 84] up to date with what is recorded in `film` [B, 2, H, W]."""
 
-    def __init__(self, ale: ALEInterface) -> None:
-        self._ale = ale
-        self._screens = list(np.zeros((2, *ale.getScreenDims()), np.uint8))
-        self._exposures = 0
-        self._picture = np.zeros((SIZE, SIZE), np.uint8)
+    def __init__(self, dimensions: tuple[int, ...], pictures: NDArray[np.uint8]) -> None:
+        cv2.setNumThreads(0)  # OpenCV's own threads would take other trials' cores.
+        self.film = np.zeros((len(pictures), 2, *dimensions), np.uint8)
+        self._pictures = pictures
 
-    def expose(self) -> None:
-        """Record the emulator's screen; at most twice before each `develop`."""
-        self._ale.getScreenGrayscale(self._screens[self._exposures])
-        self._exposures += 1
+    @staticmethod
+    def record(ale: ALEInterface, screen: NDArray[np.uint8]) -> None:
+        ale.getScreenGrayscale(screen)
 
-    def show(self, grey: NDArray[np.uint8]) -> None:
-        """Record this screen in place of the emulator's, which is stale after a restore."""
-        self._screens[0][:] = grey
-        self._exposures = 1
+    def develop(self) -> None:
+        for screens, picture in zip(self.film, self._pictures, strict=True):
+            picture[:] = shrink(np.maximum(*screens))
 
-    def develop(self) -> NDArray[np.uint8]:
-        """The picture of what was recorded. The next call overwrites it."""
-        screen, second = self._screens
-        if self._exposures == 2:
-            np.maximum(screen, second, out=screen)
-        self._exposures = 0
-        cv2.resize(screen, (SIZE, SIZE), dst=self._picture, interpolation=cv2.INTER_AREA)
-        return self._picture
+
+class TiledCamera(Camera):
+    """The same pictures bit for bit, redoing only the tiles that changed since the last ones.
+
+    Turning whole screens grey and shrinking them costs as much as emulating a frame.
+    """
+
+    def __init__(self, dimensions: tuple[int, ...], pictures: NDArray[np.uint8]) -> None:
+        super().__init__(dimensions, pictures)
+        copies, (rows, columns) = len(pictures), _TILES
+        # Screens are compared eight pixels at a time, and a tile's line is moved as one element.
+        self._words = self.film.view(np.uint64).ravel()
+        self._previous = self._words.copy()
+        pictures[:] = 0  # As the blank film would give, since colour 0 is black.
+        self._film_lines = self.film.view(f"V{_TILE_WIDTH}").reshape(copies, 2, rows, -1, columns)
+        self._picture_lines = pictures.view(f"V{_SHRUNK_WIDTH}").reshape(copies, rows, -1, columns)
+        tiles = np.arange(rows * columns).reshape(1, rows, columns)
+        words = tiles.repeat(2, 0).repeat(_TILE_HEIGHT, 1).repeat(_TILE_WIDTH // 8, 2)
+        self._tile_of_word = words.ravel()
+        self._grey_of_colour = np.frombuffer(_NTSC_GREYS, np.uint8).repeat(2)
+
+    @staticmethod
+    def record(ale: ALEInterface, screen: NDArray[np.uint8]) -> None:
+        ale.getScreen(screen)
+
+    def develop(self) -> None:
+        (changed,) = (self._words != self._previous).nonzero()
+        if not changed.size:
+            return
+        self._previous[changed] = self._words[changed]
+        copy, word = np.divmod(changed, len(self._tile_of_word))
+        (tiles,) = np.bincount(copy * math.prod(_TILES) + self._tile_of_word[word]).nonzero()
+        copy, row, column = np.unravel_index(tiles, (len(self.film), *_TILES))
+        colours = np.ascontiguousarray(self._film_lines[copy, :, row, :, column].swapaxes(0, 1))
+        greys = cv2.LUT(colours.view(np.uint8).reshape(2, -1), self._grey_of_colour)
+        tower = np.maximum(greys[0], greys[1]).reshape(-1, _TILE_WIDTH)  # One tile above another.
+        size = _SHRUNK_WIDTH, _SHRUNK_HEIGHT * len(tiles)
+        shrunk = cv2.resize(tower, size, interpolation=cv2.INTER_AREA)
+        lines = shrunk.view(self._picture_lines.dtype).reshape(-1, _SHRUNK_HEIGHT)
+        self._picture_lines[copy, row, :, column] = lines
+
+
+def camera_for(dimensions: tuple[int, ...], pictures: NDArray[np.uint8]) -> Camera:
+    """Every game with 210 lines is an NTSC one. The few others take the plain way."""
+    return (TiledCamera if dimensions == (_HEIGHT, _WIDTH) else Camera)(dimensions, pictures)

@@ -12,7 +12,7 @@ import numpy as np
 from ale_py import Action, ALEState
 from numpy.typing import NDArray
 
-from farroom_suites.envs.atari.camera import Camera
+from farroom_suites.envs.atari.camera import Camera, shrink
 from farroom_suites.envs.atari.games import power_on
 
 RAM_BYTES = 128
@@ -51,32 +51,41 @@ class Console:
         self._actions = ale.getLegalActionSet() if rules.all_actions else ale.getMinimalActionSet()
         self._start = ale.cloneState()
         self._start_screen = ale.getScreenRGB()
-        self._start_grey = ale.getScreenGrayscale()
-        self._camera = Camera(ale)
+        self._start_picture = shrink(ale.getScreenGrayscale())
+        self._camera: Camera | None = None
+        self._film: list[NDArray[np.uint8]] = []
         self._restored_screen: NDArray[np.uint8] | None = None
-        self._episode = self._frame = 0
+        self.episode = self._frame = 0
         self._held = Action.NOOP
         self._sticks: list[bool] = []
 
-    def begin(self, episode: int) -> None:
-        """Start an episode, by restoring the start: a real reset costs about 65 frames."""
+    @property
+    def dimensions(self) -> tuple[int, ...]:
+        return tuple(self._ale.getScreenDims())
+
+    def attach(self, camera: Camera, copy: int) -> None:
+        """From now on, record each step's last two screens on this copy's film."""
+        self._camera, self._film = camera, list(camera.film[copy])
+
+    def begin(self, episode: int) -> NDArray[np.uint8]:
+        """Start an episode and return its first picture.
+
+        The start is restored, since a real reset costs about 65 frames.
+        """
         self._ale.restoreState(self._start)
-        self._episode, self._frame, self._held = episode, 0, Action.NOOP
+        self.episode, self._frame, self._held = episode, 0, Action.NOOP
         noops = int(self._draw(_NOOP_STREAM, 0, 1)[0]) % (self._rules.start_noops + 1)
         for _ in range(noops):
             self._ale.act(Action.NOOP)
+        # The emulator's screen is stale from a restore until the next frame.
         self._restored_screen = None if noops else self._start_screen
-        if self._rules.pixels:
-            self._camera.show(self._ale.getScreenGrayscale() if noops else self._start_grey)
-
-    def begin_next(self) -> None:
-        self.begin(self._episode + 1)
+        return shrink(self._ale.getScreenGrayscale()) if noops else self._start_picture
 
     def play(self, action: int) -> tuple[int, bool, bool]:
         """Play one step and return the reward, terminated and truncated."""
-        rules, ale = self._rules, self._ale
+        rules, ale, camera = self._rules, self._ale, self._camera
         chosen = self._actions[action]
-        reward, over = 0, False
+        reward, over, recorded = 0, False, 0
         frames = min(rules.frame_skip, rules.max_frames - self._frame)
         for remaining in range(frames - 1, -1, -1):
             offset = self._frame % _FRAMES_PER_DRAW
@@ -87,18 +96,18 @@ class Console:
             reward += ale.act(self._held)
             self._frame += 1
             over = ale.game_over()
-            if rules.pixels and (remaining < 2 or over):
-                self._camera.expose()
+            if camera and (remaining < 2 or over):
+                camera.record(ale, self._film[recorded])
+                recorded += 1
             if over:
                 break
+        if camera and recorded == 1:
+            camera.record(ale, self._film[1])
         self._restored_screen = None
         return reward, over, not over and self._frame >= rules.max_frames
 
-    def observe(self, ram: NDArray[np.uint8], picture: NDArray[np.uint8]) -> None:
-        """Write out what `begin` or `play` led to."""
+    def read_ram(self, ram: NDArray[np.uint8]) -> None:
         self._ale.getRAM(ram)
-        if self._rules.pixels:
-            picture[:] = self._camera.develop()
 
     def screen(self) -> NDArray[np.uint8]:
         restored = self._restored_screen
@@ -107,13 +116,13 @@ class Console:
     def save(self) -> Snapshot:
         emulator = self._ale.cloneState().serialize()
         screen = zlib.compress(self.screen().tobytes(), 1)
-        return Snapshot(emulator, screen, self._episode, self._frame, self._held.value)
+        return Snapshot(emulator, screen, self.episode, self._frame, self._held.value)
 
     def load(self, snapshot: Snapshot) -> None:
         self._ale.restoreState(ALEState(snapshot.emulator))
         screen = np.frombuffer(zlib.decompress(snapshot.screen), np.uint8)
         self._restored_screen = screen.reshape(self._start_screen.shape)
-        self._episode, self._frame = snapshot.episode, snapshot.frame
+        self.episode, self._frame = snapshot.episode, snapshot.frame
         self._held = Action(snapshot.held)
         self._draw_sticks()
 
@@ -123,5 +132,5 @@ class Console:
 
     def _draw(self, stream: int, block: int, count: int) -> NDArray[np.uint64]:
         """Uniform 32-bit integers. NumPy keeps a bit generator's raw output fixed for good."""
-        philox = np.random.Philox(key=[self._key, self._episode], counter=[0, block, stream, 0])
+        philox = np.random.Philox(key=[self._key, self.episode], counter=[0, block, stream, 0])
         return philox.random_raw(count) >> np.uint64(32)

@@ -76,8 +76,7 @@ class Atari(Environment):
             self._racks = [LocalRack(rules, keys, self._board)]
         self._stepping = False
         self._ram = np.zeros((setup.copies, RAM_BYTES), np.uint8)
-        shape = (setup.copies, STACK - 1 if self._pixels else 0, SIZE, SIZE)
-        self._recent_frames = torch.zeros(shape, dtype=torch.uint8, device=setup.device)
+        self._recent_frames: list[Tensor] = []  # Each [B, 1, 84, 84], the newest last.
 
     @classmethod
     def blueprint(cls, config: AtariConfig) -> Blueprint:
@@ -108,9 +107,9 @@ class Atari(Environment):
         self._ram = self._board["first_ram"].copy()
         if not self._pixels:
             return self._upload(self._ram)
-        stack = self._upload(self._board["first_picture"])[:, None].repeat(1, STACK, 1, 1)
-        self._recent_frames.copy_(stack[:, 1:])
-        return stack
+        first = self._upload(self._board["first_picture"][:, None])
+        self._recent_frames = [first] * (STACK - 1)
+        return first.repeat(1, STACK, 1, 1)
 
     def step(self, action: Tensor) -> Step:
         return self.step_later(action)()
@@ -169,7 +168,8 @@ class Atari(Environment):
             rack.send("load", [snapshots[copy] for copy in rack.copies])
             rack.receive()
         self._ram = state["ram"].cpu().numpy().copy()
-        self._recent_frames.copy_(state["recent_frames"])
+        frames = state["recent_frames"]
+        self._recent_frames = [frame.to(self.setup.device, copy=True) for frame in frames]
 
     def close(self) -> None:
         for rack in self._racks:
@@ -206,12 +206,16 @@ class Atari(Environment):
 
     def _stack_frames(self, ended: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
         """The next and the final observations. Only the newest frame goes to the device."""
-        newest = self._upload(self._board["final_picture"][:, None])
-        observation = final = torch.cat([self._recent_frames, newest], dim=1)
+        frames = [*self._recent_frames, self._upload(self._board["final_picture"][:, None])]
+        observation = final = torch.cat(frames, dim=1)
         if ended.size:
-            first = self._upload(self._board["first_picture"][ended, None])
-            observation = final.index_put((self._upload(ended),), first)
-        self._recent_frames.copy_(observation[:, 1:])
+            rows, first = (
+                self._upload(ended),
+                self._upload(self._board["first_picture"][ended, None]),
+            )
+            frames = [frame.index_put((rows,), first) for frame in frames]
+            observation = torch.cat(frames, dim=1)
+        self._recent_frames = frames[1:]
         return observation, final
 
     def _facts(self, ram: NDArray[np.uint8]) -> Facts:

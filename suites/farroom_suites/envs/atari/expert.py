@@ -1,9 +1,9 @@
 """A scripted player of the first room of Montezuma's Revenge.
 
 It goes down the middle ladder, over the rope, down the right ladder, over the skull and up the left
-ladder to the key, comes back the same way and leaves by the right door. Its action depends on the
-present RAM alone, so it can label any state. Each jump starts inside the band of positions from
-which it works, which absorbs the frames that sticky actions lose and a learner's small errors.
+ladder to the key, comes back the same way and leaves by the left door, behind which it is safe to
+stand. Its action depends on the present RAM alone, so it can label any state. Each jump starts
+early in the band of positions from which it works, since sticky actions can only delay it.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _WALK = {JUMP_RIGHT: RIGHT, JUMP_LEFT: LEFT}
 
 # Bytes of RAM, and the bits of the objects that are still in the room.
 _SKULL_X, _SKULL_ROLLS_RIGHT, _BUTTON_IS_SPENT, _OBJECTS = 47, 51, 56, 66
-_KEY, _SKULL, _LEFT_DOOR = 0x01, 0x02, 0x08
+_KEY, _SKULL, _RIGHT_DOOR = 0x01, 0x02, 0x04
 
 # The player's y on each floor, and x at each ladder and the rope.
 _TOP, _MIDDLE, _BOTTOM = 235, 192, 148
@@ -49,15 +49,15 @@ def _route(ram: Sequence[int], x: int, y: int) -> int:
     if ram[_OBJECTS] & _KEY:
         return _back_to_start(x) if y >= _TOP else _towards_key(ram, x, y)
     if y >= _TOP:
-        return _towards_door(x, left_is_open=not ram[_OBJECTS] & _LEFT_DOOR)
+        return _towards_door(x, right_is_open=not ram[_OBJECTS] & _RIGHT_DOOR)
     return _towards_top(ram, x, y)
 
 
 def _back_to_start(x: int) -> int:
     if x < _LEFT_GAP:
-        return JUMP_RIGHT if x >= 44 else RIGHT
+        return JUMP_RIGHT if x >= 46 else RIGHT
     if x > _RIGHT_GAP:
-        return JUMP_LEFT if x <= 108 else LEFT
+        return JUMP_LEFT if x <= 106 else LEFT
     return _climb(x, _MIDDLE_LADDER, DOWN)
 
 
@@ -87,10 +87,10 @@ def _towards_top(ram: Sequence[int], x: int, y: int) -> int:
     return _climb(x, _MIDDLE_LADDER, UP)
 
 
-def _towards_door(x: int, left_is_open: bool) -> int:
-    if left_is_open or x < _LEFT_GAP:
-        return JUMP_LEFT if _LEFT_GAP <= x <= 74 or _RIGHT_GAP < x <= 108 else LEFT
-    return JUMP_RIGHT if 80 <= x <= _RIGHT_GAP else RIGHT
+def _towards_door(x: int, right_is_open: bool) -> int:
+    if right_is_open:
+        return JUMP_RIGHT if 46 <= x < _LEFT_GAP or 81 <= x <= _RIGHT_GAP else RIGHT
+    return JUMP_LEFT if _LEFT_GAP <= x <= 71 or _RIGHT_GAP < x <= 106 else LEFT
 
 
 def _cross_floor(ram: Sequence[int], x: int, y: int, heading: int) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farroom_suites.envs.atari.camera import SIZE
+from farroom_suites.envs.atari.camera import SIZE, Camera, camera_for
 from farroom_suites.envs.atari.console import RAM_BYTES, Console, Rules, Snapshot
 
 SLOT = np.dtype(
@@ -31,29 +31,30 @@ Board = NDArray[np.void]
 class Rack:
     def __init__(self, rules: Rules, keys: Sequence[int], board: Board) -> None:
         self._consoles = [Console(rules, key) for key in keys]
-        self._actions, self._rewards = board["action"], board["reward"]
-        self._terminated, self._truncated = board["terminated"], board["truncated"]
-        self._finals = list(zip(board["final_ram"], board["final_picture"], strict=True))
-        self._firsts = list(zip(board["first_ram"], board["first_picture"], strict=True))
+        self._board = board
+        self._final_ram = list(board["final_ram"])
+        self._camera: Camera | None = None
+        if rules.pixels:
+            self._camera = camera_for(self._consoles[0].dimensions, board["final_picture"])
+            for copy, console in enumerate(self._consoles):
+                console.attach(self._camera, copy)
 
     def reset(self) -> None:
-        for console, first in zip(self._consoles, self._firsts, strict=True):
-            console.begin(episode=0)
-            console.observe(*first)
+        for copy in range(len(self._consoles)):
+            self._begin(copy, episode=0)
 
     def step(self) -> None:
-        for i, action in enumerate(self._actions.tolist()):
-            console = self._consoles[i]
-            reward, terminated, truncated = console.play(action)
-            self._rewards[i], self._terminated[i], self._truncated[i] = (
-                reward,
-                terminated,
-                truncated,
-            )
-            console.observe(*self._finals[i])
+        board, outcomes = self._board, []
+        for copy, action in enumerate(board["action"].tolist()):
+            console = self._consoles[copy]
+            outcomes.append(outcome := console.play(action))
+            console.read_ram(self._final_ram[copy])
+            _, terminated, truncated = outcome
             if terminated or truncated:
-                console.begin_next()
-                console.observe(*self._firsts[i])
+                self._begin(copy, console.episode + 1)
+        board["reward"], board["terminated"], board["truncated"] = zip(*outcomes, strict=True)
+        if self._camera:
+            self._camera.develop()
 
     def screen(self, index: int) -> NDArray[np.uint8]:
         return self._consoles[index].screen()
@@ -64,6 +65,10 @@ class Rack:
     def load(self, snapshots: Sequence[Snapshot]) -> None:
         for console, snapshot in zip(self._consoles, snapshots, strict=True):
             console.load(snapshot)
+
+    def _begin(self, copy: int, episode: int) -> None:
+        self._board["first_picture"][copy] = self._consoles[copy].begin(episode)
+        self._consoles[copy].read_ram(self._board["first_ram"][copy])
 
 
 class LocalRack:

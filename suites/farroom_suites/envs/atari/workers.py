@@ -18,7 +18,6 @@ from collections.abc import Sequence
 from multiprocessing.connection import Connection, Pipe
 from typing import IO, Any
 
-import cv2
 import numpy as np
 
 from farroom_suites.envs.atari.console import Rules
@@ -101,7 +100,6 @@ def _serve(socket: int, memory: int, parent: int) -> None:
     # A scheduler sends SIGTERM to every process of a job, and the trial then checkpoints.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-    cv2.setNumThreads(0)
     connection = Connection(socket)
     try:
         rules, keys, copies = connection.recv()
