@@ -1,43 +1,100 @@
-"""`farroom replay`."""
+"""`farroom replay`, `farroom watch` and `farroom demonstrations`."""
 
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from farroom.cli.suites import Overrides, SuiteName
+from farroom.cli.suites import SuiteName
+from farroom.errors import InputError, nearest
 from farroom.planning.suite_file import parse_override, read_suite
+
+if TYPE_CHECKING:
+    from farroom.planning.tasks import Task
+
+TaskName = Annotated[str, Argument(help="One of the suite's tasks.")]
+TaskOverrides = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change the task, such as sticky=0. Repeatable."),
+]
 
 
 def register(app: typer.Typer) -> None:
     app.command("replay")(replay)
+    app.command("watch")(watch)
+    app.command("demonstrations")(demonstrations)
 
 
 def replay(
     suite: SuiteName,
-    task: Annotated[str, Argument(help="One of the suite's tasks.")],
+    task: TaskName,
     actions: Annotated[Path, Argument(help="A CSV with a column `action`, one row a step.")],
     video: Annotated[Path | None, Option(help="Write the episode to this GIF.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
-    overrides: Overrides = None,
+    overrides: TaskOverrides = None,
     seed: Annotated[int, Option(min=0, help="The seed of the environment's randomness.")] = 0,
 ) -> None:
-    """Play recorded actions, and print their score and rooms. `--set sticky=0` changes the task."""
-    changes = [
-        (key if len(key) > 1 else ("tasks", task, *key), value)
-        for key, value in map(parse_override, overrides or ())
-    ]
-    read = read_suite(suite, changes)
+    """Play one episode of recorded actions, and print its score and rooms."""
+    resolved = _task(suite, task, overrides)
     from farroom.playback.replay import replay
 
-    result = replay(read, task, actions, seed, video)
+    result = replay(resolved, actions, seed, video)
     if as_json:
         print(json.dumps(asdict(result)))
         return
     counts = {"rooms": result.rooms, "cells": result.cells, "steps": result.steps}
-    parts = [f"{count:,} {name}" for name, count in counts.items() if count is not None]
+    parts = [f"{name} {count:,}" for name, count in counts.items() if count is not None]
     ending = "the episode ended" if result.ended else "the episode had not ended"
     print(f"score {result.score:,.10g}, {', '.join(parts)}; {ending}")
+
+
+def watch(
+    run: Annotated[Path, Argument(help="A run folder.")],
+    video: Annotated[Path, Option(help="The GIF to write.")],
+    task: Annotated[str | None, Option(help="Needed if the run has several.")] = None,
+    agent: Annotated[str | None, Option(help="Needed if the task has several.")] = None,
+    seed: Annotated[int | None, Option(help="Which trial.", show_default="the first")] = None,
+    episode: Annotated[int, Option(help="Another number plays another episode.")] = 0,
+) -> None:
+    """Render a trained policy to a GIF, with its intrinsic reward plotted along the episode."""
+    from farroom.experts.saved_policy import find_policy
+    from farroom.playback.watch import watch
+
+    watched = watch(find_policy(run, task, agent, seed), video, episode)
+    if watched.changed:
+        print(f"warning: changed since training: {', '.join(watched.changed)}", file=sys.stderr)
+    print(f"{video}: score {watched.rewards.sum():,g}, steps {len(watched.rewards):,}")
+
+
+def demonstrations(
+    suite: SuiteName,
+    task: TaskName,
+    minari: Annotated[str, Option(metavar="ID", help="The data set, such as maze/expert-v0.")],
+    overrides: TaskOverrides = None,
+    seed: Annotated[int, Option(min=0, help="The seed of the trial that would get them.")] = 0,
+) -> None:
+    """Export a task's demonstrations to a Minari data set."""
+    resolved = _task(suite, task, overrides)
+    from farroom.experts.export import export
+
+    episodes = export(resolved, minari, seed)
+    steps = sum(len(episode.actions) for episode in episodes)
+    print(f"minari:{minari}: episodes {len(episodes):,}, steps {steps:,}")
+
+
+def _task(suite: str, name: str, overrides: list[str] | None) -> "Task":
+    names = (unchanged := read_suite(suite)).settings.tasks
+    if name not in names:
+        raise InputError(f"{unchanged.origin.file} has no task {name!r}. {nearest(name, names)}")
+    changes = [
+        (key if key[0] == "tasks" else ("tasks", name, *key), value)
+        for key, value in map(parse_override, overrides or ())
+    ]
+    changed = read_suite(suite, changes)
+    from farroom.planning.tasks import resolve_task
+
+    return resolve_task(changed, name)

@@ -1,5 +1,6 @@
-"""`farroom run` and `farroom list`."""
+"""`farroom run`, `farroom list` and `farroom new`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from farroom.errors import InputError
 from farroom.planning.catalogue import catalogue
 from farroom.planning.suite_file import parse_override, read_suite
 from farroom.running.request import Request, split_names
+from farroom.starter import write_starter
 
 SuiteName = Annotated[str, Argument(help="A built-in suite's name, or a TOML file.")]
 Overrides = Annotated[
@@ -25,6 +27,7 @@ Overrides = Annotated[
 def register(app: typer.Typer) -> None:
     app.command("run")(run)
     app.command("list")(list_names)
+    app.command("new")(new)
 
 
 def run(
@@ -69,6 +72,13 @@ def run(
 
 def _names(given: list[str] | None, whole: list[str]) -> list[str] | None:
     return [name for each in given for name in split_names(each, whole) or ()] if given else None
+
+
+def new(folder: Annotated[Path, Argument(help="Where to write them.")] = Path()) -> None:
+    """Write a starter suite, an agent of your own and its test."""
+    suite, *others = write_starter(folder)
+    print(f"Wrote {', '.join(map(str, (suite, *others)))}.")
+    print(f"Next: farroom run {shlex.quote(str(suite))}")
 
 
 def list_names(

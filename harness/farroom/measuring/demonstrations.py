@@ -1,6 +1,6 @@
 """Recording an environment's expert."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -16,6 +16,10 @@ class Demonstrations:
     episodes: int
     score: float
     success: float | None
+
+    def to(self, device: torch.device) -> "Demonstrations":
+        moved = (None if field is None else field.to(device) for field in self.transitions)
+        return replace(self, transitions=Transitions._make(moved))
 
 
 def record(env: Environment, blueprint: Blueprint, episodes: int) -> Demonstrations:

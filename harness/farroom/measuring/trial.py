@@ -34,6 +34,8 @@ class TrialSpec:
     cores: int = 1
     cuda_graphs: bool = False
     overlap: bool = False
+    recorded: Demonstrations | None = None
+    """Demonstrations from a file, in place of the expert's."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,8 @@ class Trial:
         return closing(self.spec.environment(self.spec.environment_config, setup))
 
     def _demonstrate(self) -> Demonstrations:
+        if self.spec.recorded is not None:
+            return self.spec.recorded.to(self.spec.device)
         with self._environment_for("demonstrations", self.spec.demonstrations) as env:
             return record(env, self._blueprint, self.spec.demonstrations)
 

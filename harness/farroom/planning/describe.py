@@ -17,9 +17,9 @@ def settings_of(name: str) -> str:
     reference = names.get(name, name)
     kind: Any
     try:
-        kind = load_class(reference, Environment, Path.cwd())  # type: ignore[type-abstract]
+        kind = load_class(reference, Environment, Path.cwd())
     except InputError:
-        kind = load_class(reference, Agent, Path.cwd())  # type: ignore[type-abstract]
+        kind = load_class(reference, Agent, Path.cwd())
     lines = [f"{name} ({reference})", inspect.cleandoc(kind.__doc__ or "").partition("\n\n")[0]]
     if getattr(kind, "needs", None):
         lines.append(f"Needs: {', '.join(sorted(kind.needs))}.")

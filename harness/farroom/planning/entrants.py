@@ -96,13 +96,14 @@ def _check_keys(
 
 
 def _obstacle(agent: type[Agent], config: AgentConfig, task: Task) -> str | None:
-    granted = {"demonstrations": task.demonstrations > 0, "expert_queries": task.expert_queries}
+    given = task.teaching
+    granted = {"demonstrations": given.demonstrations > 0, "expert_queries": given.expert_queries}
     for grant in sorted(agent.needs):
         if grant not in granted:
             raise ValueError(f"it needs {grant!r}, which is no grant. {nearest(grant, granted)}")
         if not granted[grant]:
             words = grant.replace("_", " ")
-            if task.blueprint.has_expert:
+            if given.has_expert:
                 return f"needs {words}, which the task withholds"
             return f"needs {words}, and the environment has no expert"
     return agent.unsuitable(config, task.blueprint.spaces)

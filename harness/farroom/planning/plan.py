@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 
 from farroom.errors import InputError, nearest
+from farroom.experts.episodes import as_demonstrations
 from farroom.measuring.trial import TrialSpec
 from farroom.planning.claims import read_claims
 from farroom.planning.entrants import Entrant, read_agent, resolve_entrants
@@ -54,21 +55,24 @@ class PlannedPair:
         return (self.task.steps or 0) * per_step * self.memory_bytes / PROCESS_BYTES
 
     def spec(self, seed: int, device: torch.device) -> TrialSpec:
-        task = self.task
+        task, episodes = self.task, self.task.teaching.episodes
         assert task.steps is not None
+        shown = "demonstrations" in self.entrant.agent.needs
         return TrialSpec(
-            environment=task.environment,
+            environment=task.with_expert if _has_teacher(task, self.entrant) else task.environment,
             environment_config=task.config,
             agent=self.entrant.agent,
             agent_config=self.entrant.config,
             seed=seed,
             steps=task.steps,
             evaluation=task.evaluation,
-            demonstrations=task.demonstrations,
+            demonstrations=task.teaching.demonstrations,
             device=device,
             cores=self.cores,
-            cuda_graphs=task.settings.cuda_graphs,
+            # A saved policy seeds itself on the host at every step, which a graph cannot replay.
+            cuda_graphs=task.settings.cuda_graphs and not _has_teacher(task, self.entrant),
             overlap=task.settings.overlap,
+            recorded=as_demonstrations(episodes) if episodes and shown else None,
         )
 
 
@@ -129,13 +133,21 @@ def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) 
 
 
 def dependencies_of(task: Task, entrant: Entrant, reader: SourceReader) -> Dependencies:
-    references = ("farroom.measuring.trial:Trial", task.reference, entrant.reference)
+    references = ["farroom.measuring.trial:Trial", task.reference, entrant.reference]
+    if task.teaching.policy and entrant.agent.needs:
+        references += ["farroom.experts.taught:taught", task.teaching.policy.recipe.agent]
+    if task.teaching.episodes and entrant.agent.needs:
+        references.append("farroom.experts.episodes:as_demonstrations")
     used = Dependencies({}, {"torch": importlib.metadata.version("torch")})
     for reference in references:
         used |= reader.dependencies(reference)
     for reference in task.gymnasium_code:
         used |= reader.dependencies(reference, library=True)
     return used
+
+
+def _has_teacher(task: Task, entrant: Entrant) -> bool:
+    return task.teaching.policy is not None and bool(entrant.agent.needs)
 
 
 def _is_chosen(selection: Selection, task: Task, entrant: Entrant) -> bool:

@@ -22,7 +22,7 @@ EVERYTHING = "*"
 Use = tuple[str, str]
 """A module, and a name in it or EVERYTHING."""
 
-_HARNESS_IN_TRIALS = ("farroom.api.", "farroom.measuring.")
+_HARNESS_IN_TRIALS = ("farroom.api.", "farroom.experts.", "farroom.measuring.")
 _CHANGES_NO_NUMBER = {"psutil", "pydantic", "pydantic_core", "pynvml", "typing_extensions"}
 
 

@@ -193,6 +193,6 @@ def _keys_at(model: type[BaseModel], place: Key) -> list[str]:
     for part in place:
         if part in model.model_fields:
             hint = model.model_fields[str(part)].annotation
-            inner = [kind for kind in (hint, *get_args(hint)) if hasattr(kind, "model_fields")]
-            model = next(iter(inner), None) or model
+            kinds: list[Any] = [hint, *get_args(hint)]
+            model = next((kind for kind in kinds if hasattr(kind, "model_fields")), model)
     return list(model.model_fields)

@@ -7,21 +7,19 @@ from pydantic import Field, ValidationError
 
 from farroom.api import Blueprint, Config, Environment
 from farroom.errors import nearest
+from farroom.experts.taught import taught
 from farroom.measuring.evaluation import Evaluation
 from farroom.planning.catalogue import describe, load_class, reference_of
-from farroom.planning.suite_file import Key, Settings, Suite
+from farroom.planning.suite_file import Key, Suite
+from farroom.planning.teaching import Teaching, TeachingSettings, resolve_teaching
 from farroom.planning.values import fitted
 
-DEFAULT_DEMONSTRATIONS = 20
 
-
-class TaskSettings(Settings):
+class TaskSettings(TeachingSettings):
     """The keys of a task's table that belong to the harness."""
 
     env: str
     steps: int | None = Field(None, ge=1)
-    demonstrations: int | None = Field(None, ge=0, le=100_000)
-    expert_queries: bool | None = None
     cores: int = Field(1, ge=1)
     low: float | None = None
     high: float | None = None
@@ -44,9 +42,14 @@ class Task:
     blueprint: Blueprint
     steps: int | None
     evaluation: Evaluation
-    demonstrations: int
-    expert_queries: bool
+    teaching: Teaching
     score_range: tuple[float, float] | None
+
+    @property
+    def with_expert(self) -> type[Environment]:
+        """The environment, with the task's saved policy as its expert if it names one."""
+        policy = self.teaching.policy
+        return taught(self.environment, policy.agent) if policy else self.environment
 
     @property
     def gymnasium_code(self) -> list[str]:
@@ -63,15 +66,16 @@ class Task:
     def protocol(self) -> dict[str, Any]:
         """All that must agree for two results on this task to be compared."""
         settings = self.config.model_dump(mode="json")
+        digests = {**self.blueprint.digests, **self.teaching.digests}
         return {
             "environment": self.environment_name,
             "environment_version": self.blueprint.version,
             **{f"env.{name}": value for name, value in settings.items()},
-            **{f"digest.{name}": value for name, value in self.blueprint.digests.items()},
+            **{f"digest.{name}": value for name, value in digests.items()},
             "steps": self.steps,
             **self.evaluation.model_dump(mode="json"),
-            "demonstrations": self.demonstrations,
-            "expert_queries": self.expert_queries,
+            "demonstrations": self.teaching.demonstrations,
+            "expert_queries": self.teaching.expert_queries,
         }
 
 
@@ -99,6 +103,9 @@ def resolve_task(suite: Suite, name: str, steps: int | None = None) -> Task:
     with origin.blame((*key, "env")):
         reference = reference_of("environments", environment_name)
         environment = load_class(reference, Environment, suite.folder)  # type: ignore[type-abstract]
+    for taken in environment.Config.model_fields.keys() & set(HARNESS_KEYS) & table.keys():
+        problem = f"both farroom and {reference} have this setting. Rename the environment's."
+        raise origin.error((*key, taken), problem)
     try:
         config = environment.Config.model_validate(fitted(own, environment.Config))
     except ValidationError as error:
@@ -118,12 +125,6 @@ def resolve_task(suite: Suite, name: str, steps: int | None = None) -> Task:
         if agent not in suite.settings.agents:
             hint = nearest(agent, suite.settings.agents)
             raise origin.error((*key, "agents"), f"the suite has no agent {agent!r}. {hint}")
-    for grant in ("demonstrations", "expert_queries"):
-        if getattr(settings, grant) and not blueprint.has_expert:
-            raise origin.error((*key, grant), f"{settings.env} has no expert with these settings.")
-    demonstrations, expert_queries = settings.demonstrations, settings.expert_queries
-    if demonstrations is None:
-        demonstrations = DEFAULT_DEMONSTRATIONS if blueprint.has_expert else 0
     return Task(
         name=name,
         settings=settings,
@@ -134,8 +135,7 @@ def resolve_task(suite: Suite, name: str, steps: int | None = None) -> Task:
         blueprint=blueprint,
         steps=steps or settings.steps or suite.settings.steps,
         evaluation=evaluation,
-        demonstrations=demonstrations,
-        expert_queries=blueprint.has_expert if expert_queries is None else expert_queries,
+        teaching=resolve_teaching(suite, key, settings, environment, config, blueprint),
         score_range=_score_range(suite, key, settings, blueprint),
     )
 

@@ -13,7 +13,7 @@ class Board:
         # A resumed trial writes its whole curve again, in place of the last attempt's.
         for earlier in folder.glob("events.out.tfevents.*"):
             earlier.unlink()
-        self._writer = SummaryWriter(str(folder))  # type: ignore[no-untyped-call]
+        self._writer = SummaryWriter(str(folder))
         self._last_step = -1
 
     def show(self, curve: Sequence[CurvePoint]) -> None:
@@ -26,8 +26,8 @@ class Board:
             )
             scalars |= point.metrics | {f"agent/{k}": v for k, v in point.diagnostics.items()}
             for name, value in scalars.items():
-                self._writer.add_scalar(name, value, point.step)  # type: ignore[no-untyped-call]
-            self._writer.flush()  # type: ignore[no-untyped-call]
+                self._writer.add_scalar(name, value, point.step)
+            self._writer.flush()
 
     def close(self) -> None:
-        self._writer.close()  # type: ignore[no-untyped-call]
+        self._writer.close()

@@ -77,7 +77,8 @@ def damage(folder: Path) -> Path | None:
     """The first file of a finished trial that is no longer what was written."""
     path = folder / store.CHECKSUMS
     try:
-        for name, written in json.loads(path.read_bytes()).items():
+        sums: dict[str, int] = json.loads(path.read_bytes())
+        for name, written in sums.items():
             path = folder / name
             if zlib.crc32(path.read_bytes()) != written:
                 return path

@@ -95,7 +95,10 @@ def survey(plan: Plan, run: Path) -> Survey:
                 _sort(Job(pair, seed, store.trial_folder(run, record, seed)), found)
         if change and len(found.jobs) > jobs:
             found.notes.append(f"{label} runs again, and its old results are kept: {change}")
-        seeds = sorted({*plan.seeds, *_started_seeds(run, record)})
+        others = [seed for seed in _started_seeds(run, record) if seed not in plan.seeds]
+        for seed in others:
+            _set_aside_if_damaged(store.trial_folder(run, record, seed), found)
+        seeds = sorted([*plan.seeds, *others])
         found.manifest.pairs.append(Pair(record=record, seeds=seeds))
     found.notes += [
         f"{task}/{agent} is no longer in the suite; its results stay on disk, outside the report"
@@ -162,14 +165,15 @@ def _earlier_pairs(plan: Plan, run: Path, found: Survey) -> dict[tuple[str, str]
 
 
 def _sort(job: Job, found: Survey) -> None:
-    if not job.folder.exists():
-        found.jobs.append(job)
-    elif damaged := files.damage(job.folder):
-        found.notes.append(f"{damaged} is damaged, so {job.name} is set aside and runs again")
-        found.damaged.append(job.folder)
-        found.jobs.append(job)
-    else:
-        found.reused.append(job)
+    whole = job.folder.exists() and not _set_aside_if_damaged(job.folder, found)
+    (found.reused if whole else found.jobs).append(job)
+
+
+def _set_aside_if_damaged(folder: Path, found: Survey) -> bool:
+    if damaged := folder.exists() and files.damage(folder):
+        found.notes.append(f"{damaged} is damaged, so its trial is set aside and must run again")
+        found.damaged.append(folder)
+    return bool(damaged)
 
 
 def _started_seeds(run: Path, record: TrialRecord) -> list[int]:

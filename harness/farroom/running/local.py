@@ -15,6 +15,7 @@ from pathlib import Path
 
 import torch
 
+from farroom.planning.plan import PlannedPair
 from farroom.results import store
 from farroom.running.folder import Job
 from farroom.running.machine import Capacity
@@ -29,12 +30,21 @@ CARD_BYTES = 2_000_000_000
 _LATE_IMPORTS = ("torch._dynamo", "pandas", "PIL.PngImagePlugin")
 
 
-def preload(modules: Iterable[str]) -> None:
+def preload(pairs: Iterable[PlannedPair], orders: Orders) -> None:
     """Import now what trials would import later, so that an edit mid-sweep cannot reach them."""
-    for name in (*_LATE_IMPORTS, *modules):
+    used = sorted({module for pair in pairs for module in pair.record.sources})
+    for name in (*_LATE_IMPORTS, *used, *["torch.utils.tensorboard"] * orders.tensorboard):
         with suppress(ImportError):  # An optional part that this trial may never call.
             importlib.import_module(name)
     gc.freeze()  # Otherwise each trial's first collection copies every page that it shares.
+
+
+def write_output_to(log: int) -> None:
+    """Send all that this process prints, even as it crashes, to an open file."""
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    sys.stdout = sys.stderr = os.fdopen(log, "w", buffering=1, encoding="utf-8", closefd=False)
+    faulthandler.enable(log)
 
 
 class Packer:
@@ -84,10 +94,7 @@ class Fork:
         self._pid = os.getpid()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._on_signal)
-        os.dup2(log, 1)
-        os.dup2(log, 2)
-        sys.stdout = sys.stderr = os.fdopen(log, "w", buffering=1, encoding="utf-8", closefd=False)
-        faulthandler.enable(log)
+        write_output_to(log)
         faulthandler.register(signal.SIGUSR1, log)
         with suppress(OSError):  # When memory runs out, Linux should take a trial, not the sweep.
             Path("/proc/self/oom_score_adj").write_text("500")

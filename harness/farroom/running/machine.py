@@ -49,11 +49,11 @@ def local_capacity(*, look_for_cards: bool) -> Capacity:
     if look_for_cards and torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
         # A process that has touched CUDA cannot fork one that uses it, so a child asks.
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
-            cards = child.submit(_free_bytes_of_cards).result()
+            cards = child.submit(free_bytes_of_cards).result()
     return Capacity(cores, memory, cards)
 
 
-def _free_bytes_of_cards() -> tuple[int, ...]:
+def free_bytes_of_cards() -> tuple[int, ...]:
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     return tuple(torch.cuda.mem_get_info(card)[0] for card in range(count))
 

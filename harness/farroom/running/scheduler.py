@@ -6,6 +6,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from time import monotonic
 
 from farroom.results import store
@@ -18,7 +19,8 @@ from farroom.running.pulse import Phase
 
 GRACE_SECONDS = 10
 """How long a stopped trial may take to reach a checkpoint. Writing one may take longer."""
-MOST_RETRIES = 5
+MOST_RETRIES = 3
+"""Of a trial whose machine was lost, from any one checkpoint."""
 
 
 @dataclass
@@ -44,7 +46,7 @@ class Scheduler:
         self._parent = parent
         self._deadline: float | None = None
         self._impatient = False
-        self._retries: Counter[str] = Counter()
+        self._retries: Counter[tuple[Path, int]] = Counter()
         self._queue: deque[Job] = deque()
         self._watches: list[_Watch] = []
 
@@ -118,12 +120,17 @@ class Scheduler:
             self._fail(job, reason, pulse.steps)
         elif pulse.stop:
             self.interrupted |= self.disk_error is None
-        elif watch.attempt.lost and self._retries[job.name] < MOST_RETRIES:
-            self._retries[job.name] += 1
+        elif watch.attempt.lost and self._may_retry(job):
             self._queue.appendleft(job)
             self._progress.say(f"{job.name}: {ending}; it continues from its last checkpoint")
         else:
             self._fail(job, ending, pulse.steps)
+
+    def _may_retry(self, job: Job) -> bool:
+        checkpoint = job.work / store.CHECKPOINT
+        start = (job.work, checkpoint.stat().st_mtime_ns if checkpoint.exists() else 0)
+        self._retries[start] += 1
+        return self._retries[start] <= MOST_RETRIES
 
     def _fail(self, job: Job, reason: str, steps: int) -> None:
         self.failed += 1

@@ -31,8 +31,17 @@ def sweep(request: Request, parent: int | None = None) -> int:
         raise request.suite.origin.error(
             ("tensorboard",), "it is not installed. Run: pip install 'farroom[tensorboard]'"
         )
+    if request.ray is not None and not importlib.util.find_spec("ray"):
+        raise InputError("--ray: Ray is not installed. Run: pip install 'farroom[ray]'")
     with ExitStack() as stack:
-        capacity = local_capacity(look_for_cards=request.device != "cpu")
+        cards_wanted = request.device != "cpu"
+        if request.ray is None:
+            capacity = local_capacity(look_for_cards=cards_wanted)
+        else:
+            from farroom.running import cluster
+
+            stack.enter_context(cluster.connected(request.ray))
+            capacity = cluster.largest_node(look_for_cards=cards_wanted)
         selection = Selection(**{f.name: getattr(request, f.name) for f in fields(Selection)})
         device = capacity.device(request.device)
         plan = make_plan(request.suite, selection, device, capacity.cores)
@@ -53,9 +62,12 @@ def sweep(request: Request, parent: int | None = None) -> int:
             orders = Orders(
                 settings.checkpoint_interval, commit_of(plan.suite.folder), settings.tensorboard
             )
-            used = {module for job in found.jobs for module in job.pair.record.sources}
-            preload([*sorted(used), *["torch.utils.tensorboard"] * settings.tensorboard])
-            pool: Pool = LocalPool(capacity, request.workers, orders)
+            pool: Pool
+            if request.ray is None:
+                preload([job.pair for job in found.jobs], orders)
+                pool = LocalPool(capacity, request.workers, orders)
+            else:
+                pool = cluster.RayPool(plan, len(found.jobs), capacity, request.workers, orders)
             with closing(pool), closing(Progress(console, len(found.jobs))) as progress:
                 scheduler = Scheduler(pool, progress, settings.hang_timeout, parent)
                 scheduler.run(found.jobs)

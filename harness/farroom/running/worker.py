@@ -200,8 +200,8 @@ def _require_finite(outcome: Outcome) -> None:
         for name, value in {"score": point.score, **point.metrics}.items():
             if not np.isfinite(value):
                 raise FloatingPointError(f"the {name} is {value} at step {point.step:,}")
-    if (name := _nan_in(outcome.policy_state, "state")) is not None:
-        raise FloatingPointError(f"the final policy's {name} holds NaN")
+    if part := _nan_in(outcome.policy_state, "state"):
+        raise FloatingPointError(f"the final policy's {part} holds NaN")
 
 
 def _nan_in(state: object, name: str) -> str | None:

@@ -1,0 +1,145 @@
+"""Whether an agent keeps the contract."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from farroom.api import Agent, Environment, Setup, Spaces, Transitions
+from farroom.conformance.comparing import (
+    require,
+    require_actions,
+    require_same,
+    require_tensor,
+    through_a_file,
+)
+from farroom.conformance.environments import configured
+from farroom.experts.saved_policy import restored
+from farroom.measuring.evaluation import Evaluation
+from farroom.measuring.meter import Meter
+from farroom.measuring.trial import Trial, TrialSpec
+from farroom.planning.catalogue import load_class, reference_of
+from farroom.planning.values import fitted
+
+CPU = torch.device("cpu")
+PROBE_STEPS, PROBE_COPIES = 32, 4
+
+
+def check_agent(
+    agent: type[Agent] | str,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    env: type[Environment] | str = "maze",
+    env_settings: Mapping[str, Any] | None = None,
+    steps: int = 20_000,
+) -> None:
+    """Train briefly a few times, and raise ConformanceError at the first breach of the contract.
+
+    `steps` must be enough for two iterations, and should be enough for learning to begin.
+    """
+    if isinstance(agent, str):
+        agent = load_class(reference_of("agents", agent), Agent)  # type: ignore[type-abstract]
+    kind, env_config = configured(env, env_settings)
+    blueprint = kind.blueprint(env_config)
+    config = agent.Config.resolve(fitted(dict(settings or {}), agent.Config), blueprint)
+    obstacle = agent.unsuitable(config, blueprint.spaces)
+    require(obstacle is None, f"the agent cannot run on this environment: {obstacle}")
+    require(
+        blueprint.has_expert or not agent.needs, "the agent needs an environment with an expert"
+    )
+    once = Evaluation(evaluation_episodes=2, evaluation_marks=1)
+    spec = TrialSpec(kind, env_config, agent, config, 0, steps, once, 2, CPU)
+
+    with _borrowing_torch(), closing(Trial(spec)) as trial:
+        iterations = 1
+        while trial.advance():
+            iterations += 1
+        batch = _random_steps(spec)
+        expected = _result(trial, batch)
+        _check_outputs(trial, batch, blueprint.spaces)
+        require_same(_trained(spec, batch), expected, "the same seed gave another result")
+        often = replace(spec, evaluation=Evaluation(evaluation_episodes=2, evaluation_marks=3))
+        require_same(_trained(often, batch), expected, "evaluating the policy changed training")
+        if trial.resumable and blueprint.restorable:
+            require(iterations > 1, f"{steps:,} steps are one iteration: too few to test resuming")
+            with closing(Trial(spec)) as first_half:
+                for _ in range(iterations // 2):
+                    first_half.advance()
+                state = through_a_file(first_half.state_dict())
+            problem = "a resumed trial ended differently: list all that changes in `saved`"
+            require_same(_trained(spec, batch, state), expected, problem)
+        if policy_state := through_a_file(trial.agent.policy_state()):
+            torch.manual_seed(1)
+            loaded = restored(agent, config, blueprint.spaces, steps, CPU, policy_state)
+            require_same(
+                _behaviour(loaded, batch),
+                expected["behaviour"],
+                "an agent loaded from policy_state behaves differently",
+            )
+
+
+@contextmanager
+def _borrowing_torch() -> Iterator[None]:
+    """A trial seeds torch and sets its threads; the caller's tests get both back."""
+    threads = torch.get_num_threads()
+    try:
+        with torch.random.fork_rng([]):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _trained(
+    spec: TrialSpec, batch: Transitions, state: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    with closing(Trial(spec)) as trial:
+        if state is not None:
+            trial.load_state_dict(state)
+        while trial.advance():
+            pass
+        return _result(trial, batch)
+
+
+def _result(trial: Trial, batch: Transitions) -> dict[str, Any]:
+    state = through_a_file(trial.state_dict())
+    result = {"agent": state["agent"], "tally": state["meter"]["tally"]}
+    behaviour = _behaviour(trial.agent, batch)
+    require_same(
+        through_a_file(trial.agent.state_dict()),
+        result["agent"],
+        "calling the policy or intrinsic_reward changed the agent",
+    )
+    return result | {"behaviour": behaviour}
+
+
+@torch.no_grad()
+def _behaviour(agent: Agent, batch: Transitions) -> dict[str, Any]:
+    torch.manual_seed(0)
+    policy = agent.policy()
+    first = torch.cat([torch.ones_like(batch.done[:1]), batch.done[:-1]])
+    actions = [policy(*seen) for seen in zip(batch.observation, first, strict=True)]
+    return {"actions": actions, "intrinsic_reward": agent.intrinsic_reward(batch)}
+
+
+def _check_outputs(trial: Trial, batch: Transitions, spaces: Spaces) -> None:
+    behaviour = _behaviour(trial.agent, batch)
+    for action in behaviour["actions"]:
+        require_actions(action, PROBE_COPIES, spaces, "the policy's actions")
+    if (reward := behaviour["intrinsic_reward"]) is not None:
+        require_tensor(reward, (PROBE_STEPS, PROBE_COPIES), torch.float32, "intrinsic_reward")
+
+
+def _random_steps(spec: TrialSpec) -> Transitions:
+    blueprint = spec.environment.blueprint(spec.environment_config)
+    spaces = blueprint.spaces
+
+    def act(observation: Tensor, first: Tensor) -> tuple[Tensor, None]:
+        if spaces.continuous:
+            return 2 * torch.rand(PROBE_COPIES, spaces.actions) - 1, None
+        return torch.randint(spaces.actions, (PROBE_COPIES,)), None
+
+    with closing(spec.environment(spec.environment_config, Setup(PROBE_COPIES, 0, CPU))) as env:
+        return Meter(env, blueprint).collect(act, PROBE_STEPS)

@@ -1,0 +1,85 @@
+"""Whole episodes, in the form in which they are imported and exported."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from farroom.api import Blueprint, Environment, Step, Transitions
+from farroom.measuring.demonstrations import Demonstrations
+from farroom.measuring.evaluation import play
+
+
+@dataclass(frozen=True)
+class Episode:
+    observations: Tensor
+    """[T + 1, ...]: the last is what the last action led to."""
+    actions: Tensor
+    rewards: Tensor
+    terminated: bool
+    """Otherwise it was cut short."""
+    success: bool | None = None
+
+    @classmethod
+    def of(cls, first: Tensor, taken: Sequence[tuple[Tensor, Step]], copy: int = 0) -> "Episode":
+        """One copy's episode, from the batch's first observation and each (action, step)."""
+        actions, steps = zip(*taken, strict=True)
+        defined = steps[0].facts.success is not None
+        return cls(
+            torch.stack([first[copy], *(step.final_observation[copy] for step in steps)]),
+            torch.stack([action[copy] for action in actions]),
+            torch.stack([step.reward[copy] for step in steps]),
+            bool(steps[-1].terminated[copy]),
+            any(bool(step.facts.success[copy]) for step in steps) if defined else None,
+        )
+
+
+def expert_episodes(env: Environment, blueprint: Blueprint, count: int) -> list[Episode]:
+    """The episodes that a trial would be given, in the same order, but with their rewards."""
+    observations: list[Tensor] = []
+    taken: list[tuple[Tensor, Step]] = []
+
+    def witness(observation: Tensor, action: Tensor, step: Step) -> None:
+        observations.append(observation)
+        taken.append((action, step))
+
+    play(env, blueprint, lambda observation, first: env.expert(), count, witness)
+    done = torch.stack([step.terminated | step.truncated for _, step in taken], dim=1)
+    episodes = []
+    for copy in range(env.setup.copies):
+        ends = (done[copy].nonzero()[:, 0] + 1).tolist()[: count // env.setup.copies]
+        for start, end in zip([0, *ends], ends, strict=False):
+            episodes.append(Episode.of(observations[start], taken[start:end], copy))
+    return episodes
+
+
+def as_demonstrations(episodes: Sequence[Episode]) -> Demonstrations:
+    last = [torch.arange(len(each.actions)) == len(each.actions) - 1 for each in episodes]
+    pairs = list(zip(episodes, last, strict=True))
+    fields = (
+        [each.observations[:-1] for each in episodes],
+        [each.actions for each in episodes],
+        [torch.zeros_like(each.rewards) for each in episodes],
+        [each.observations[1:] for each in episodes],
+        [end & each.terminated for each, end in pairs],
+        [end & (not each.terminated) for each, end in pairs],
+    )
+    known = [each.success for each in episodes if each.success is not None]
+    return Demonstrations(
+        Transitions(*(torch.cat(field)[:, None] for field in fields)),
+        len(episodes),
+        sum(float(each.rewards.double().sum()) for each in episodes) / len(episodes),
+        sum(known) / len(known) if len(known) == len(episodes) else None,
+    )
+
+
+def content_digest(episodes: Sequence[Episode]) -> str:
+    """Of what an agent sees, so the same episodes in another kind of file have the same digest."""
+    hashed = hashlib.sha256()
+    for each in episodes:
+        hashed.update(f"{len(each.actions)} {each.terminated}".encode())
+        for values in (each.observations, each.actions):
+            hashed.update(values.contiguous().numpy().data)
+    return hashed.hexdigest()[:16]

@@ -1,0 +1,94 @@
+"""A finished trial's policy, brought back to act."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from farroom.api import Agent, Config, Context, Environment, Spaces, Transitions
+from farroom.errors import InputError, nearest
+from farroom.planning.catalogue import describe, load_class
+from farroom.results import store
+from farroom.results.records import Recipe, TrialRecord
+from farroom.running.checkpoints import read_tensors
+
+
+@dataclass(frozen=True)
+class SavedPolicy:
+    record: TrialRecord
+    recipe: Recipe
+    state: dict[str, Any]
+    path: Path
+    code_folder: Path | None
+
+    def environment(self) -> tuple[type[Environment], Config]:
+        """What it was trained on."""
+        kind = load_class(self.recipe.environment, Environment, self.code_folder)  # type: ignore[type-abstract]
+        settings = json.dumps(self.recipe.environment_settings)
+        try:
+            return kind, kind.Config.model_validate_json(settings)
+        except ValueError as error:
+            raise self._outdated(error) from None
+
+    def agent(self, spaces: Spaces, device: torch.device) -> Agent:
+        kind = load_class(self.recipe.agent, Agent, self.code_folder)  # type: ignore[type-abstract]
+        budget = self.record.protocol["steps"]
+        try:
+            config = kind.Config.model_validate_json(json.dumps(self.record.agent_settings))
+            return restored(kind, config, spaces, budget, device, self.state)
+        except Exception as error:
+            raise self._outdated(error) from None
+
+    def _outdated(self, error: Exception) -> InputError:
+        return InputError(f"{self.path} no longer fits the code: {describe(error)}")
+
+
+def restored(
+    kind: type[Agent],
+    config: Any,
+    spaces: Spaces,
+    budget: int,
+    device: torch.device,
+    state: dict[str, Any],
+) -> Agent:
+    """A new agent with a policy state loaded. Blank steps stand in for its demonstrations."""
+    blank = None
+    if "demonstrations" in kind.needs:
+        seen = torch.zeros(2, 1, *spaces.shape, dtype=spaces.dtype, device=device)
+        reward = torch.zeros(2, 1, device=device)
+        action = reward.new_zeros(2, 1, spaces.actions) if spaces.continuous else reward.long()
+        blank = Transitions(seen, action, reward, seen, reward.bool(), ~reward.bool())
+    agent = kind(config, Context(spaces, min(config.copies, budget), budget, 0, device, blank))
+    agent.load_policy_state(state)
+    return agent
+
+
+def find_policy(run: Path, task: str | None, agent: str | None, seed: int | None) -> SavedPolicy:
+    """A name may be left out where the run has only one; the seed defaults to the first."""
+    manifest = store.read_manifest(run)
+    pairs = manifest.pairs
+    for what, name in (("task", task), ("agent", agent)):
+        names = list(dict.fromkeys(getattr(pair.record, what) for pair in pairs))
+        if name is None and len(names) != 1:
+            raise InputError(f"{run}: say which {what}: {', '.join(names)}.")
+        if name is not None and name not in names:
+            raise InputError(f"{run}: no {what} {name!r}. {nearest(name, names)}")
+        pairs = [pair for pair in pairs if name in (None, getattr(pair.record, what))]
+    (pair,) = pairs
+    seed = pair.seeds[0] if seed is None else seed
+    label = f"{run}: {pair.record.task}/{pair.record.agent} seed {seed}"
+    if seed not in pair.seeds:
+        raise InputError(f"{label} was not run; its seeds are {', '.join(map(str, pair.seeds))}.")
+    trial = store.read_trial(run, pair.record, seed)
+    record, path = trial.record, trial.folder / store.POLICY
+    if record.status != "done":
+        raise InputError(f"{label} has no policy: it is {record.status.replace('_', ' ')}.")
+    if record.recipe is None or not path.exists():
+        raise InputError(f"{label} has no policy: {path} is missing.")
+    state = read_tensors(path)
+    if not state:
+        raise InputError(f"{label} kept no policy: its agent lists nothing in `saved`.")
+    folder = (run.resolve() / manifest.code_folder).resolve() if manifest.code_folder else None
+    return SavedPolicy(record, record.recipe, state, path, folder)
