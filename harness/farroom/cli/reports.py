@@ -107,7 +107,7 @@ def speed(
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="As for `run`, on both sides.")
     ] = None,
     device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where trials compute.")] = "auto",
-    rounds: Annotated[int, Option(help="The most rounds before giving up undecided.")] = 40,
+    rounds: Annotated[int, Option(help="The most rounds before giving up undecided.")] = 60,
     markdown: MarkdownFile = None,
     junit: JUnitFile = None,
 ) -> None:

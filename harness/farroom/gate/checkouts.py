@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tarfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -100,7 +101,8 @@ class Timer:
 def timer(name: str, suite: str, code: Checkout, new: Checkout, scratch: Path) -> Iterator[Timer]:
     """A process that imports from `code` whatever this one imports from the `new` checkout."""
     paths = [Path(entry).resolve() for entry in sys.path]
-    installed = [Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix)]
+    kinds = ("stdlib", "purelib", "platlib", "scripts")
+    installed = [Path(sysconfig.get_path(kind)).resolve() for kind in kinds]
     own = [p for p in paths if not any(p.is_relative_to(prefix) for prefix in installed)]
     import_path = os.pathsep.join(str(new.counterpart(path, code)) for path in own)
     if Path(suite).is_file():

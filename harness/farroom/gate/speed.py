@@ -3,6 +3,7 @@
 A shared machine's speed drifts within minutes, so only the ratio within a round counts.
 """
 
+import json
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -32,6 +33,13 @@ class Race:
     new: list[float] = field(default_factory=list)
     finding: Finding | None = None
 
+    @property
+    def selection(self) -> list[str]:
+        """The options that run this cell alone. Evaluation is not timed, so it is cut short."""
+        task = json.dumps(self.task, ensure_ascii=False)
+        brief = [f"--set=tasks.{task}.evaluation_{key}=1" for key in ("marks", "episodes")]
+        return [f"--tasks={self.task}", f"--agents={self.agent}", *brief]
+
     def add(self, baseline: TrialRecord, new: TrialRecord, races: int) -> None:
         if not (baseline.figures.steps_per_s and new.figures.steps_per_s):
             self.finding = _crash(new) or Finding(
@@ -60,7 +68,7 @@ def check_speed(
     tasks: Sequence[str] = (),
     agents: Sequence[str] = (),
     options: Sequence[str] = (),
-    rounds: int = 40,
+    rounds: int = 60,
     progress: Callable[[str], object] = lambda line: None,
 ) -> Verdict:
     """Race the code in the present folder against another folder or a git revision.
@@ -98,7 +106,7 @@ def race(
             break
         progress(f"Round {number + 1}: {len(undecided)} of {len(races)} cells to decide")
         for each in undecided:
-            words = [f"--tasks={each.task}", f"--agents={each.agent}", *options]
+            words = [*each.selection, *options]
             order = (baseline, new) if number % 2 else (new, baseline)  # So drift favours neither.
             trials = {side: side.run(words)[0] for side in order}
             each.add(trials[baseline], trials[new], len(races))
@@ -137,9 +145,9 @@ def _line_up(
         elif before is None or not before.figures.steps_per_s:
             notes.append(f"{name} is not timed: the baseline has no finished trial of it.")
         elif before.protocol_id != record.protocol_id:
-            raise InputError(
-                f"The baseline runs task {record.task} under another protocol (new against "
-                f"baseline): {protocol_differences(record, before)}"
+            changes = protocol_differences(record, before)
+            notes.append(
+                f"{name} is not timed: its protocol differs from the baseline's ({changes})."
             )
         else:
             races.append(Race(record.task, record.agent))

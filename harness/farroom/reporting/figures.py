@@ -159,6 +159,7 @@ def curves(points: pd.DataFrame, metrics: Sequence[str], styles: Styles) -> Figu
     """One task's mean over seeds at each mark, shaded from the worst seed to the best."""
     agents = list(points["agent"].unique())
     figure, panels = _line_panels(len(metrics), agents, styles)
+    haze = min(0.15, 0.3 / len(agents))  # Many bands would otherwise add up and hide the lines.
     for axes, metric in zip(panels, metrics, strict=True):
         marks = points.dropna(subset=metric).groupby(["agent", "step"])[metric]
         summary = marks.agg(["mean", "min", "max"]).reset_index()
@@ -168,15 +169,17 @@ def curves(points: pd.DataFrame, metrics: Sequence[str], styles: Styles) -> Figu
                 line = pd.concat([line, line.assign(step=points["step"].max())])
             stride = max(1, len(line) // 4)
             axes.fill_between(
-                line["step"], line["min"], line["max"], color=look["color"], alpha=0.1, linewidth=0
+                line["step"], line["min"], line["max"], color=look["color"], alpha=haze, linewidth=0
             )
             axes.plot(line["step"], line["mean"], markevery=(number % stride, stride), **look)
         axes.set(title=_short(metric.replace("_", " ").capitalize()), xlabel="Environment steps")
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], integer=True))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        if metric in ("rooms", "cells"):
-            axes.set_ylim(0, 1.08 * summary["max"].max() + 0.1)
         whole = metric in ("rooms", "cells")
+        if whole:
+            axes.set_ylim(0, 1.08 * summary["max"].max() + 0.1)
+        elif not summary[["min", "max"]].to_numpy().any():
+            axes.set_ylim(-0.05, 1.05)
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
     return figure
 
@@ -189,8 +192,8 @@ def throughput(trials: pd.DataFrame, styles: Styles) -> Figure:
     figure, panels = _agent_rows(1 + timed, [_short(agent) for agent in agents])
     speeds = trials.groupby(["agent", "task"])["steps_per_s"].median()
     for y, agent in enumerate(agents):
-        own, look = speeds.loc[agent].to_numpy(), _line(styles[agent]) | {"linestyle": ""}
-        panels[0].plot(own, [y] * len(own), alpha=0.75, **look)
+        own, style = speeds.loc[agent].to_numpy(), styles[agent]
+        panels[0].plot(own, [y] * len(own), style.marker, color=style.colour, alpha=0.75)
     decades = math.floor(math.log10(speeds.min())), math.floor(math.log10(speeds.max())) + 1
     panels[0].set(title="Steps per second, one mark per task", xscale="log")
     panels[0].set_xlim(10.0 ** decades[0] / 1.1, 10.0 ** decades[1])

@@ -55,6 +55,11 @@ class Sheet:
         columns = range(len(self.header))
         return [any(not math.isnan(row[c].value) for row in self.rows) for c in columns]
 
+    @property
+    def texts(self) -> list[list[str]]:
+        """The header, then each row."""
+        return [list(map(printable, self.header)), *(list(map(str, row)) for row in self.rows)]
+
     def without_empty_columns(self) -> "Sheet":
         kept = [c for c in range(len(self.header)) if any(str(row[c]) for row in self.rows)]
         rows = [[row[c] for c in kept] for row in self.rows]
@@ -70,7 +75,7 @@ def number(value: Any) -> str:
     """About three significant digits, and nothing for a figure that was not measured."""
     if pd.isna(value):
         return ""
-    size = abs(value)
+    size = abs(float(f"{value:.3g}"))
     if size >= 100 or size < 1e-12:
         return f"{round(value):,}"
     if size < 0.001:
@@ -106,7 +111,7 @@ def markdown_text(text: str) -> str:
 
 
 def markdown(sheet: Sheet) -> str:
-    rows = [[markdown_text(str(cell)) for cell in row] for row in [sheet.header, *sheet.rows]]
+    rows = [list(map(markdown_text, row)) for row in sheet.texts]
     rows.insert(1, ["---:" if numeric else "---" for numeric in sheet.numeric])
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     title = [f"## {markdown_text(sheet.title)}"] * bool(sheet.title)
@@ -119,10 +124,7 @@ def latex_text(text: str) -> str:
 
 def latex(sheet: Sheet) -> str:
     """A table for the booktabs package."""
-    header, *rows = (
-        " & ".join(latex_text(str(cell)) for cell in row) + r" \\"
-        for row in [sheet.header, *sheet.rows]
-    )
+    header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in sheet.texts)
     columns = "".join("r" if numeric else "l" for numeric in sheet.numeric)
     caption = latex_text(" ".join([f"{sheet.title}.", *sheet.notes]))
     lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}"]
@@ -132,7 +134,7 @@ def latex(sheet: Sheet) -> str:
 
 def plain(sheet: Sheet) -> str:
     """Aligned columns that are never cut to a terminal's width, since logs are read later."""
-    rows = [[str(cell) for cell in row] for row in [sheet.header, *sheet.rows]]
+    rows = sheet.texts
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     aligns = [">" if numeric else "<" for numeric in sheet.numeric]
     lines = [
@@ -157,5 +159,5 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         path,
         index=False,
         lineterminator="\n",
-        float_format=lambda value: repr(float(value)).removesuffix(".0"),
+        float_format=lambda value: str(value).removesuffix(".0"),
     )

@@ -44,7 +44,7 @@ def draw_maps(results: Results, tasks: list[str]) -> Iterator[Map]:
         return
     for task, visits in results.visits.groupby("task", sort=False):
         if task in pictures:
-            yield from _task_maps(str(task), pictures[task], visits[visits["width"] > 0])
+            yield from _task_maps(str(task), pictures[str(task)], visits[visits["width"] > 0])
 
 
 def _task_maps(task: str, png: bytes, visits: pd.DataFrame) -> Iterator[Map]:

@@ -14,7 +14,7 @@ from farroom.statistics.intervals import MINIMUM_SEEDS
 Row = Mapping[Any, Any]
 
 TRACK_MEANINGS = {
-    "exploration": "agents that learn from the task's reward alone",
+    "exploration": "agents with no help from an expert",
     "demonstrations": "agents that are given an expert's episodes",
     "expert_queries": "agents that may ask an expert",
     "demonstrations+expert_queries": "agents that have an expert's episodes and may ask for more",
@@ -100,7 +100,7 @@ def task_sheets(tasks: pd.DataFrame, trials: pd.DataFrame) -> dict[str, Sheet]:
         rows, notes = [], []
         if agents["track"].nunique() > 1:
             notes = [
-                f"In the track {track_name(str(track))}: {', '.join(members)}."
+                f"Track {track_name(str(track))}: {', '.join(members)}."
                 for track, members in agents.groupby("track", sort=False)["agent"]
                 if track != EXPLORATION
             ]

@@ -45,7 +45,7 @@ def judge_claims(
                     for name, found in zip(names, cells, strict=True)
                 ]
                 shown = ["/".join(found[0]) for found in cells]
-                result = _bound(claim, *shown, *sides) if claim.of else _order(shown, *sides)
+                result = _bound(claim, shown[0], sides[0]) if claim.of else _order(shown, *sides)
             except UndecidedError as reason:
                 result = "undecided", str(reason), math.nan
             rows[claim, cells] = (claim.text, result[0], claim.metric, *result[1:])

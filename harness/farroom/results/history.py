@@ -59,7 +59,8 @@ def _from_benchmarks(path: Path) -> pd.DataFrame:
     rows = []
     try:
         report = json.loads(path.read_bytes())
-        commit = report["commit_info"].get("id", UNKNOWN)
+        commit = report["commit_info"].get("id", UNKNOWN)[:12]  # As a trial records it.
+        commit += "-dirty" if report["commit_info"].get("dirty") else ""
         hardware = report["machine_info"].get("cpu", {}).get("brand_raw", UNKNOWN)
         where = (report["datetime"][:19], commit, hardware)
         for benchmark in report["benchmarks"]:

@@ -4,6 +4,7 @@ A task run under two protocols becomes two tasks, and an agent run with two sets
 becomes two agents, each with a label that tells them apart.
 """
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -78,7 +79,9 @@ def pool(sources: Sequence[Source]) -> tuple[list[Entry], list[str]]:
         for source in sources
         for position, record in enumerate(source.records)
     ]
-    return entries, _label_tasks(entries) + _label_agents(entries)
+    notes = _lookalikes("task", [entry.task for entry in entries])
+    notes += _lookalikes("agent", [entry.agent for entry in entries])
+    return entries, notes + _label_tasks(entries) + _label_agents(entries)
 
 
 def protocol_differences(first: TrialRecord, second: TrialRecord) -> str:
@@ -90,6 +93,19 @@ def protocol_differences(first: TrialRecord, second: TrialRecord) -> str:
         if a and b and a.get(key) != b.get(key)
     ]
     return "; ".join(named) or f"protocol id: {first.protocol_id} against {second.protocol_id}"
+
+
+def _lookalikes(kind: str, names: list[str]) -> list[str]:
+    """A name that was typed in two ways splits its seeds, which is easy to overlook."""
+    spellings: dict[str, list[str]] = defaultdict(list)
+    for name in dict.fromkeys(names):
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        spellings["".join(c for c in plain if c.isprintable() and c not in " _-")].append(name)
+    return [
+        f"The {kind} names {' and '.join(map(repr, found))} look alike, but count as different."
+        for found in spellings.values()
+        if len(found) > 1
+    ]
 
 
 def _both_done(first: Entry, second: Entry) -> bool:

@@ -81,7 +81,8 @@ def leaderboard(trials: pd.DataFrame) -> pd.DataFrame:
                 share = binomial(float(successful(done).sum()), len(done))
                 enough = done.groupby("task").size().min() >= MINIMUM_SEEDS
                 row |= _with_interval("successful_seeds", *share[: 3 if enough else 1])
-            row |= {"trials": len(done), **seeds.loc[agent].to_dict(), "track_tasks": track_tasks}
+            row |= {kind: seeds.at[agent, kind] for kind in seeds.columns}
+            row |= {"trials": len(done), "track_tasks": track_tasks}
             row["scale"] = "normalised" if track.normalised else "raw"
             row["note"] = _note(list(scores.values()), ranked=agent in ranks, finished=len(done))
             board.append(row)
@@ -136,17 +137,17 @@ def _note(scores: list[Floats], *, ranked: bool, finished: int) -> str:
 def seed_counts(trials: pd.DataFrame) -> pd.DataFrame:
     """Per task and agent: the seeds that finished, failed or are missing.
 
-    A seed is missing if it was interrupted, or if in the same suite the agent has more seeds on
-    another task.
+    A run knows which seeds it planned. A CSV does not, so there an agent is expected to have as
+    many seeds on each task as on its fullest one.
     """
     status = trials["status"]
     flags = trials[["task", "agent"]].assign(
         seeds=status == "done", failed=status == "failed", planned=status != "not_applicable"
     )
     counts = flags.groupby(["task", "agent"], sort=False).sum()
-    suite = trials.groupby(["task", "agent"], sort=False)["suite"].first()
-    agent = counts.index.get_level_values("agent")
-    expected = counts["planned"].groupby([suite, agent]).transform("max")
+    from_csv = trials.groupby(["task", "agent"], sort=False)["run_key"].first() == ""
+    fullest = counts["planned"].groupby(level="agent").transform("max")
+    expected = fullest.where(from_csv, counts["planned"])
     missing = (expected - counts["seeds"] - counts["failed"]).where(counts["planned"] > 0, 0)
     return counts.assign(missing=missing).drop(columns="planned").reset_index()
 

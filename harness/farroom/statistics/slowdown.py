@@ -10,9 +10,11 @@ from farroom.statistics.intervals import Estimate, Floats
 
 SLOWDOWN = 1.3
 """A pass rules out that the new code takes this many times as long."""
-FEWEST_ROUNDS = 6
+FEWEST_ROUNDS = 10
 FALSE_ALARMS = 0.004
 """Per look, shared among the cells. It is small because every round is a further look."""
+MISSES = 0.001
+"""Per look and cell: the chance of passing code that is that much slower."""
 
 
 def log_speed_ratio(ratios: Floats) -> Estimate:
@@ -38,6 +40,6 @@ def judge_speed(ratios: Floats, cells: int) -> tuple[NDArray[np.bool_], NDArray[
     estimate = log_speed_ratio(ratios)
     error, slow = np.sqrt(estimate.variance), -math.log(SLOWDOWN)
     highest = estimate.value + error * stdtrit(estimate.freedom, 1 - FALSE_ALARMS / cells)
-    lowest = estimate.value - error * stdtrit(estimate.freedom, 0.99)
+    lowest = estimate.value - error * stdtrit(estimate.freedom, 1 - MISSES)
     nearer_slow = estimate.value < slow / 2
     return nearer_slow & (highest < 0), ~nearer_slow & (lowest > slow)

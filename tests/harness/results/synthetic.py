@@ -1,8 +1,10 @@
-"""Run folders with chosen figures, in the store's own layout."""
+"""Results with chosen figures, and the command line that reads them."""
 
 import pandas as pd
+import pytest
 from PIL import Image
 
+from farroom.cli import main
 from farroom.results import store
 from farroom.results.records import CurvePoint, Figures, Manifest, Pair, TrialRecord, Visits
 
@@ -85,3 +87,10 @@ def write_scores(path, scores):
     rows = [(*key, seed, x) for key, values in scores.items() for seed, x in enumerate(values)]
     pd.DataFrame(rows, columns=["agent", "task", "seed", "score"]).to_csv(path, index=False)
     return path
+
+
+def farroom(*words):
+    """Run the command line in this process, and return its exit status."""
+    with pytest.raises(SystemExit) as stop:
+        main([str(word) for word in words])
+    return stop.value.code

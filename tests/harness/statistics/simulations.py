@@ -1,0 +1,97 @@
+"""Seeded simulations of the intervals and the gates.
+
+The tests run them small. `python -m tests.harness.statistics.simulations` prints the figures of
+docs/statistics.md and docs/gates.md.
+"""
+
+import numpy as np
+
+from farroom.statistics.aggregates import aggregate, point_aggregates, probability_of_improvement
+from farroom.statistics.permutation import p_of_drop
+from farroom.statistics.regression import cell_level
+from farroom.statistics.slowdown import FEWEST_ROUNDS, judge_speed
+
+SCORES = {
+    "normal": lambda rng, level, shape: level + 0.2 * rng.standard_normal(shape),
+    "log-normal": lambda rng, level, shape: level * np.exp(0.5 * rng.standard_normal(shape)),
+    "all or nothing": lambda rng, level, shape: 1.0 * (rng.random(shape) < min(level, 0.9)),
+}
+LEVELS = {1: [0.7], 3: [0.1, 0.5, 2.0], 10: np.geomspace(0.1, 3, 10), 26: np.geomspace(0.05, 5, 26)}
+
+
+def coverage(kind, tasks, repeats):
+    """At 5 seeds, the share of printed intervals that hold the truth, for each figure."""
+    rng, draw, levels = np.random.default_rng(0), SCORES[kind], LEVELS[tasks]
+    everything = [draw(rng, level, 100_000) for level in levels]
+    rivals = [draw(rng, 0.8 * level, 100_000) for level in levels]
+    truth = point_aggregates(everything) | {"mean": np.mean(everything)}
+    truth["improvement"] = (np.sign(np.subtract(everything, rivals)).mean() + 1) / 2
+    hits = {name: [] for name in truth}
+    for _ in range(repeats // 20):
+        scores = [draw(rng, level, (20, 5)) for level in levels]
+        others = [draw(rng, 0.8 * level, (20, 5)) for level in levels]
+        intervals = {name: estimate.interval() for name, estimate in aggregate(scores).items()}
+        pairs = list(zip(scores, others, strict=True))
+        intervals["improvement"] = probability_of_improvement(pairs)[1:]
+        for name, (low, high) in intervals.items():
+            hits[name].extend(((low <= truth[name]) & (truth[name] <= high))[~np.isnan(low)])
+    return {name: float(np.mean(found)) for name, found in hits.items()}
+
+
+def three_metrics(rng, score):
+    """Score, curve area and rooms, which move together but each have noise of their own."""
+    noise = rng.standard_normal((2, *score.shape))
+    return np.stack([score, 0.5 * score + 0.3 * noise[0], np.round(5 + score + noise[1])], axis=-1)
+
+
+def fails(before, after, cells=12):
+    """[repeats, seeds, metrics] twice -> whether the gate fails each."""
+    level = cell_level(cells)
+    p = [p_of_drop(before[i : i + 8], after[i : i + 8], level) for i in range(0, len(before), 8)]
+    return np.concatenate(p).min(axis=-1) <= level
+
+
+def false_alarms(kind, repeats):
+    """The share of unchanged comparisons of 12 cells, at 10 seeds a side, that fail."""
+    rng = np.random.default_rng(0)
+    before, after = three_metrics(rng, SCORES[kind](rng, 0.7, (2, repeats * 12, 10)))
+    return float(fails(before, after).reshape(repeats, 12).any(axis=1).mean())
+
+
+def detection(change, repeats):
+    """The share of comparisons that fail the one cell of 12 whose score alone got worse."""
+    rng = np.random.default_rng(0)
+    shape = (2, repeats, 10)
+    score = rng.standard_normal(shape) if change == "drop" else 1.0 * (rng.random(shape) < 0.9)
+    before, after = three_metrics(rng, score)
+    after[..., 0] = after[..., 0] - 2.5 if change == "drop" else 0
+    return float(fails(before, after).mean())
+
+
+def speed_gate(slowdown, repeats, cells=4, noise=0.1, rounds=60):
+    """The shares of (failed, undecided) gates where the first cell takes `slowdown` times as long.
+
+    Each timing has its own log-normal noise, and one in ten meets a load that halves its speed.
+    """
+    rng = np.random.default_rng(0)
+    shape = (2, repeats, cells, rounds)
+    old, new = np.exp(noise * rng.standard_normal(shape)) / np.where(rng.random(shape) < 0.1, 2, 1)
+    new[:, 0] /= slowdown
+    failed, decided = np.zeros((2, repeats, cells), dtype=bool)
+    for seen in range(FEWEST_ROUNDS, rounds + 1):
+        slower, no_slower = judge_speed((new / old)[..., :seen], cells)
+        failed |= slower & ~decided
+        decided |= slower | no_slower
+    failed, decided = failed.any(axis=1), decided.all(axis=1)
+    return float(failed.mean()), float((~failed & ~decided).mean())
+
+
+if __name__ == "__main__":
+    for kind in SCORES:
+        for tasks in LEVELS:
+            print("coverage", kind, tasks, coverage(kind, tasks, 2000))
+        print("false alarms", kind, false_alarms(kind, 10_000))
+    for change in ("drop", "collapse"):
+        print("detection", change, detection(change, 5000))
+    for slowdown in (1.0, 1.3):
+        print("speed gate", slowdown, speed_gate(slowdown, 5000))
