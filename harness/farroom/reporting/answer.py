@@ -20,15 +20,20 @@ def listing(names: Sequence[str], most: int = 5) -> str:
 
 def track_answer(board: pd.DataFrame) -> str:
     """Who leads one track, claiming no more than the ranks do."""
-    ranked = board[board["rank"].notna()]
+    ranked, others = board[board["rank"].notna()], list(board[board["rank"].isna()]["agent"])
     if ranked.empty:
         return "No agent has a score to rank."
+    return _leader(ranked) + (
+        f" Not ranked, for lack of tasks: {listing(others)}." if others else ""
+    )
+
+
+def _leader(ranked: pd.DataFrame) -> str:
     best = ranked.iloc[0]
     iqm = figure(best["iqm"], best["iqm_low"], best["iqm_high"])
     scores = f"IQM {iqm}, mean {number(best['mean'])}, over {plural(best['tasks'], 'task')}"
     if len(ranked) == 1:
-        company = "in this track" if len(board) == 1 else "that ran all of these tasks"
-        return f"{best['agent']} is the only agent {company}: {scores}."
+        return f"{best['agent']} is the only ranked agent: {scores}."
     if best["rank_worst"] == 1:
         return f"{best['agent']} leads: {scores}."
     if ranked["seeds"].min() < MINIMUM_SEEDS:

@@ -172,7 +172,9 @@ def curves(points: pd.DataFrame, metrics: Sequence[str], styles: Styles) -> Figu
                 line["step"], line["min"], line["max"], color=look["color"], alpha=haze, linewidth=0
             )
             axes.plot(line["step"], line["mean"], markevery=(number % stride, stride), **look)
-        axes.set(title=_short(metric.replace("_", " ").capitalize()), xlabel="Environment steps")
+        title = metric.capitalize() if metric.isalpha() else _short(metric)
+        axes.set(title=title, xlabel="Environment steps")
+        axes.set_xlim(left=0)
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], integer=True))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         whole = metric in ("rooms", "cells")

@@ -14,7 +14,7 @@ from farroom.results.sources import BOX
 from farroom.results.store import DamagedError
 
 STRIP = 2.5
-"""A picture this many times wider than high gets a row of the page to itself."""
+"""A picture this many times wider than high gets half a row of the page, not a quarter."""
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,9 @@ def _task_maps(task: str, png: bytes, visits: pd.DataFrame) -> Iterator[Map]:
     except OSError as error:
         raise DamagedError(f"The atlas of task {task} is damaged ({error})") from None
     wide = picture.width > STRIP * picture.height
-    scale = min(1.0, (1400 if wide else 520) / picture.width)
+    scale = min(1.0, (900 if wide else 520) / picture.width)
     size = (round(picture.width * scale), max(1, round(picture.height * scale)))
-    faded = picture.resize(size, Image.Resampling.BOX).point(lambda grey: 120 + grey // 16 * 9)
+    faded = picture.resize(size, Image.Resampling.BOX).point(lambda grey: 150 + grey // 16 * 7)
     background = faded.convert("RGBA")
     totals = visits.groupby(["agent", *BOX], sort=False)["count"].sum().reset_index()
     heat = np.log1p(totals["count"].to_numpy(float))

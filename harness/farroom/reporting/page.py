@@ -86,7 +86,6 @@ class Page:
 
     def _tracks(self) -> list[dict[str, Any]]:
         tables, sections = self.tables, []
-        boards = sheets.leaderboard_sheets(tables.leaderboard, tables.trials)
         for track in tracks(tables.trials):
             board = tables.leaderboard[tables.leaderboard["track"] == track.name]
             pairs = tables.improvement[tables.improvement["track"] == track.name]
@@ -95,12 +94,12 @@ class Page:
                 "name": sheets.track_name(track.name),
                 "meaning": sheets.TRACK_MEANINGS.get(track.name),
                 "answer": answer.track_answer(board),
-                "sheet": boards[track.name],
+                "boards": tables.boards[track.name],
             }
             if len(scored) > 1:
                 plot = figures.intervals(scored, self.styles)
                 section["intervals"] = self._keep(plot, "intervals", track.name)
-            if len(ranked) > 1 or (len(ranked) and len(boards) == 1):
+            if len(ranked) > 1 or (len(ranked) and len(tables.boards) == 1):
                 scores = {agent: list(track.scores[agent].values()) for agent in ranked}
                 plot = figures.profiles(scores, self.styles, board["scale"].iloc[0])
                 section["profiles"] = self._keep(plot, "profiles", track.name)

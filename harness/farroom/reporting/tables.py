@@ -1,6 +1,7 @@
 """A report's tables, and their CSV, Markdown and LaTeX files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from farroom.reporting import sheets
 from farroom.reporting.formats import Sheet, latex, markdown, markdown_text, write_csv
 from farroom.results.load import Results
+from farroom.results.summaries import leaderboard, shared_trials
 
 READING = (
     "Brackets hold 95% intervals over seeds. Agents are ordered by the interquartile mean (IQM) "
@@ -37,9 +39,22 @@ class Tables:
     def title(self) -> str:
         return ", ".join(self.trials["suite"].unique())
 
+    @cached_property
+    def boards(self) -> dict[str, list[Sheet]]:
+        """Each track's leaderboard and, if some agents lack tasks, one on the tasks all have."""
+        whole = sheets.leaderboard_sheets(self.leaderboard, self.trials)
+        boards = {track: [sheet] for track, sheet in whole.items()}
+        shared = shared_trials(self.trials)
+        if len(shared):
+            for track, sheet in sheets.leaderboard_sheets(leaderboard(shared), shared).items():
+                tasks = ", ".join(shared[shared["track"] == track]["task"].unique())
+                title = f"{sheet.title}, on the tasks that all its agents ran"
+                boards[track].append(replace(sheet, title=title, notes=[f"Tasks: {tasks}."]))
+        return boards
+
     def summary(self) -> list[Sheet]:
         """The leaderboards, the claims and what did not finish."""
-        boards = sheets.leaderboard_sheets(self.leaderboard, self.trials).values()
+        boards = [sheet for each in self.boards.values() for sheet in each]
         others = sheets.claims_sheet(self.claims), sheets.unfinished_sheet(self.trials)
         return [sheet for sheet in (*boards, *others) if sheet.rows]
 
@@ -53,6 +68,6 @@ class Tables:
         parts += map(markdown, self.summary() + per_task)
         (out / "leaderboard.md").write_text("\n".join(parts), encoding="utf-8")
         if latex_too:
-            boards = sheets.leaderboard_sheets(self.leaderboard, self.trials).values()
+            boards = [sheet for each in self.boards.values() for sheet in each]
             for name, chosen in (("leaderboard.tex", boards), ("tasks.tex", per_task)):
                 (out / name).write_text("\n".join(map(latex, chosen)), encoding="utf-8")

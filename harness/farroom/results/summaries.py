@@ -101,6 +101,17 @@ def leaderboard(trials: pd.DataFrame) -> pd.DataFrame:
     return frame.astype({"rank": "Int64", "rank_worst": "Int64"})
 
 
+def shared_trials(trials: pd.DataFrame) -> pd.DataFrame:
+    """Of each track whose agents ran different tasks, the trials on tasks that they all ran."""
+    kept = pd.Series(False, index=trials.index)
+    for track in tracks(trials):
+        sets = {frozenset(scores) for scores in track.scores.values() if scores}
+        if len(sets) > 1:
+            shared = frozenset.intersection(*sets)
+            kept |= (trials["track"] == track.name) & trials["task"].isin(shared)
+    return trials[kept]
+
+
 def _ranks(track: Track, estimates: dict[str, dict[str, Estimate]]) -> dict[str, tuple[int, int]]:
     """Only agents with the same tasks are ranked: the largest set of tasks that any agent has."""
     sets = [frozenset(track.scores[agent]) for agent in estimates]

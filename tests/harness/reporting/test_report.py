@@ -1,6 +1,8 @@
 import csv
 import io
+import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -83,6 +85,27 @@ def test_the_page_needs_no_other_file(page):
     addresses = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert len(addresses) > 10
     assert all(address.startswith(("data:", "#")) for address in addresses)
+
+
+CLICKS = """<script>onload = () => {
+const table = document.querySelector("table.dense");
+const score = [...table.querySelectorAll("th")].find((heading) => heading.innerText === "Score");
+const value = (row) => row.cells[score.cellIndex].dataset.value;
+const order = () => [...table.tBodies[0].rows].map(value);
+const seen = [1, 2].map(() => (score.click(), order().join(" ")));
+document.title = [...seen, [...document.images].every((image) => image.naturalWidth)].join(" | ");
+}</script>"""
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+def test_in_a_browser_pictures_load_and_a_click_sorts_a_table(page, tmp_path):
+    (tmp_path / "page.html").write_text(page + CLICKS, encoding="utf-8")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync dump-dom"
+    flags += " no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
+    command = ["chromium", *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}"]
+    shown = subprocess.run([*command, (tmp_path / "page.html").as_uri()], capture_output=True)
+    assert b"<title>1.0 0.5 0.0 | 0.0 0.5 1.0 | true</title>" in shown.stdout
 
 
 def test_only_the_played_games_published_figures_are_shown(page):
