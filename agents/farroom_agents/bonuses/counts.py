@@ -14,7 +14,7 @@ from farroom.api import Blueprint, Context, Spaces, Transitions
 from farroom_agents.bonuses.cts import CTS
 from farroom_agents.bonuses.simhash import SimHash
 from farroom_agents.parts.networks import frame_shape, newest_frame
-from farroom_agents.parts.rewards import Bonus, BonusConfig, Scaling
+from farroom_agents.parts.rewards import Bonus, BonusConfig
 
 COUNT_OFFSET = 0.01
 
@@ -22,7 +22,6 @@ COUNT_OFFSET = 0.01
 class CountsConfig(BonusConfig):
     counter: Literal["simhash", "cts"] = Field("simhash", description="How visits are estimated.")
     hash_bits: int = Field(32, ge=1, le=1024, description="More bits tell more states apart.")
-    bonus_scaling: Scaling = Field("raw", description="How the bonus is scaled.")
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from farroom_agents.parts.rewards import Bonus, BonusConfig
 
 class PredictionConfig(BonusConfig):
     bonus_width: int = Field(64, ge=1, le=16_384, description="Units in the bonus's hidden layers.")
-    bonus_learning_rate: PositiveFloat = Field(1e-3, description="Adam's step size for the bonus.")
+    bonus_learning_rate: PositiveFloat = Field(3e-3, description="Adam's step size for the bonus.")
     bonus_batch_size: PositiveInt = Field(256, description="Samples in one of its gradient steps.")
     bonus_share: float = Field(0.25, gt=0, le=1, description="Share of new steps it trains on.")
 
@@ -42,7 +42,7 @@ class PredictionBonus(Bonus):
     def __init__(self, config: Any, context: Context, model: nn.Module) -> None:
         super().__init__(config, context)
         self.model = model.to(context.device)
-        self.optimiser = Optimiser(model, context, config.bonus_learning_rate)
+        self.optimiser = Optimiser(model, config.bonus_learning_rate)
 
     @abstractmethod
     def error(self, observation: Tensor, action: Tensor, after: Tensor) -> Tensor: ...

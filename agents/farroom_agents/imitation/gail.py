@@ -55,7 +55,7 @@ class Discriminator(RewardSource):
         outputs = 2 * spaces.actions + 1 if spaces.continuous else spaces.actions
         self.model = Network(spaces.shape, config.discriminator_width, outputs, 0.01)
         self.model.to(context.device)
-        self.optimiser = Optimiser(self.model, context, config.discriminator_learning_rate)
+        self.optimiser = Optimiser(self.model, config.discriminator_learning_rate)
 
     def logit(self, observation: Tensor, action: Tensor) -> Tensor:
         """[N]: one output for each discrete action, or a quadratic in a continuous one."""

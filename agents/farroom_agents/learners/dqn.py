@@ -1,9 +1,11 @@
-"""Deep Q-learning (Mnih et al., 2015) with double Q-learning and n-step targets.
+"""Deep Q-learning (Mnih et al., 2015) with double Q-learning, n-step targets and a dueling head.
 
 Reward streams are summed into one episodic reward when a step is stored, as in Bellemare et al.
-(2016), whose mixed Monte Carlo return is an option. Unlike those papers: many copies act at once,
-the optimiser is Adam, and the Monte Carlo return is bootstrapped at a time limit, at the end of
-the memory, and after `monte_carlo_steps`.
+(2016a), whose mixed Monte Carlo return is an option. Advantage learning (Bellemare et al., 2016b)
+widens the gap between the best action and the rest: a small bonus far away otherwise changes them
+by less than the network's error. Unlike those papers: many copies act at once, the optimiser is
+Adam, and the Monte Carlo return is bootstrapped at a time limit, at the end of the memory, and
+after `monte_carlo_steps`.
 """
 
 import copy
@@ -32,10 +34,11 @@ from farroom_agents.parts.optimiser import Optimiser
 from farroom_agents.parts.replay import Outlook, Replay, bytes_per_step
 from farroom_agents.parts.rewards import Stream, TaskRewardConfig
 
+_TENSOR = {"copies": 32, "discount": 0.95, "final_epsilon": 0.25, "capacity": 20_000}
 _EMULATED = {"rollout": 32, "learning_rate": 1e-4, "target_period": 8000, "capacity": 1_000_000}
 _DEFAULTS: dict[Kind, dict[str, Any]] = {
-    "vector": {},
-    "pixels": {"copies": 32, "rollout": 16, "batch_size": 128, "replay_ratio": 2.0},
+    "vector": _TENSOR,
+    "pixels": _TENSOR | {"batch_size": 128, "replay_ratio": 2.0},
     "ram": _EMULATED | {"batch_size": 128, "replay_ratio": 8.0, "learning_rate": 2.5e-4},
     "screen": _EMULATED | {"batch_size": 32, "replay_ratio": 8.0},
     "other": {"rollout": 16, "batch_size": 128, "replay_ratio": 16.0, "target_period": 256},
@@ -43,14 +46,15 @@ _DEFAULTS: dict[Kind, dict[str, Any]] = {
 
 
 class DQNConfig(NetworkConfig, TaskRewardConfig):
-    rollout: int = Field(8, ge=1, le=1024, description="Steps of each copy between updates.")
+    rollout: int = Field(16, ge=1, le=1024, description="Steps of each copy between updates.")
     capacity: PositiveInt = Field(100_000, description="Frames in the replay memory.")
     replay_ratio: PositiveFloat = Field(4.0, description="Samples learned from per step taken.")
     warm_up: NonNegativeInt = Field(2000, description="Steps before learning starts.")
     n_step: int = Field(5, ge=1, le=1000, description="Rewards summed before bootstrapping.")
     monte_carlo: Fraction = Field(0.0, description="The Monte Carlo return's share of the target.")
     monte_carlo_steps: int = Field(500, ge=1, le=10_000, description="That return's longest reach.")
-    target_period: PositiveInt = Field(1024, description="Steps between target network updates.")
+    action_gap: float = Field(0.7, ge=0, lt=1, description="Strength of advantage learning.")
+    target_period: PositiveInt = Field(512, description="Steps between target network updates.")
     final_epsilon: Fraction = Field(0.05, description="The chance of a random action in the end.")
     epsilon_share: Fraction = Field(
         0.1, description="Share of the budget in which it falls from 1."
@@ -77,6 +81,29 @@ def epsilon_greedy(values: Tensor, epsilon: Tensor | float) -> Tensor:
     return torch.where(explores, any_action, values.argmax(1))
 
 
+def widen_gap(target: Tensor, values: Tensor, action: Tensor, share: float) -> Tensor:
+    """target - share * (max_a Q(s, a) - Q(s, action)): [N], [N, A], [N] -> [N]."""
+    return torch.add(target, values.gather(1, action[:, None])[:, 0] - values.amax(1), alpha=share)
+
+
+class QNetwork(nn.Module):
+    """Q(s, a) = V(s) + A(s, a) - mean_a A(s, a), as in Wang et al. (2016)."""
+
+    combination: Tensor
+
+    def __init__(self, config: DQNConfig, spaces: Spaces) -> None:
+        super().__init__()
+        actions = spaces.actions
+        self.network = Network(
+            spaces.shape, config.width, actions + 1, 0.01, bfloat16=config.bfloat16
+        )
+        combination = torch.cat([torch.eye(actions) - 1 / actions, torch.ones(1, actions)])
+        self.register_buffer("combination", combination, persistent=False)
+
+    def forward(self, observation: Tensor) -> Tensor:
+        return torch.mm(self.network(observation), self.combination)
+
+
 class DQN(Learner):
     Config = DQNConfig
     config: DQNConfig
@@ -87,14 +114,9 @@ class DQN(Learner):
     def __init__(self, config: Any, context: Context, streams: list[Stream] | None = None) -> None:
         super().__init__(config, context, streams)
         spaces, device = context.spaces, context.device
-        network = Network(
-            spaces.shape, config.width, spaces.actions, 0.01, bfloat16=config.bfloat16
-        )
-        self.model = network.to(device)
-        self.target = copy.deepcopy(self.model)
-        self.optimiser = Optimiser(
-            self.model, context, config.learning_rate, config.max_gradient_norm
-        )
+        self.model = QNetwork(config, spaces).to(device)
+        self.target = copy.deepcopy(self.model).requires_grad_(False)
+        self.optimiser = Optimiser(self.model, config.learning_rate, config.max_gradient_norm)
         fits = device.type != "cuda" or (
             self.memory_bytes(config, spaces, context.budget)
             < torch.cuda.mem_get_info(device)[0] / 2
@@ -166,6 +188,8 @@ class DQN(Learner):
             target = self.bootstrap(Outlook(*ahead[:3]))
             if config.monte_carlo:
                 target = target.lerp(self.bootstrap(Outlook(*ahead[3:])), config.monte_carlo)
+            if config.action_gap:
+                target = widen_gap(target, self.target(observation), action, config.action_gap)
             value = self.model(observation).gather(1, action[:, None])[:, 0]
             errors = nn.functional.huber_loss(value, target, reduction="none")
             loss = self.optimiser.minimise(errors @ weight / config.batch_size)

@@ -1,7 +1,8 @@
 """Proximal policy optimisation (Schulman et al., 2017), with a value head for each reward stream.
 
 Unlike the paper, policy and values share their hidden layers for vectors too, units are ReLU,
-advantages are normalised over each rollout, and a time limit is bootstrapped through.
+advantages are normalised over each rollout, a time limit is bootstrapped through, and a
+non-episodic stream's rewards are centred on each rollout's mean.
 """
 
 import math
@@ -33,16 +34,16 @@ from farroom_agents.parts.rewards import Stream, TaskRewardConfig
 
 _EMULATED = {"copies": 16, "rollout": 64, "epochs": 4, "batch_size": 256, "learning_rate": 2.5e-4}
 _DEFAULTS: dict[Kind, dict[str, Any]] = {
-    "vector": {},
-    "pixels": {"copies": 64, "batch_size": 256},
+    "vector": {"copies": 32, "learning_rate": 3e-3, "entropy_weight": 0.005},
+    "pixels": {"copies": 32, "rollout": 64, "batch_size": 256, "entropy_weight": 0.005},
     "ram": _EMULATED | {"clip": 0.1},
     "screen": _EMULATED | {"clip": 0.1},
-    "other": {"rollout": 128, "epochs": 10, "batch_size": 256, "reward_scaling": "normalised"},
+    "other": {"epochs": 10, "batch_size": 256, "reward_scaling": "normalised"},
 }
 
 
 class PPOConfig(NetworkConfig, TaskRewardConfig):
-    rollout: int = Field(32, ge=1, le=65_536, description="Steps of each copy between updates.")
+    rollout: int = Field(128, ge=1, le=65_536, description="Steps of each copy between updates.")
     epochs: PositiveInt = Field(2, description="Passes over each rollout.")
     batch_size: PositiveInt = Field(1024, description="Samples in one gradient step.")
     clip: PositiveFloat = Field(0.2, description="How far the probability ratio may usefully move.")
@@ -79,7 +80,7 @@ class PPO(Learner):
         self.head = head_for(spaces)
         self.model = nn.ModuleList([self.network, self.head]).to(device)
         self.optimiser = Optimiser(
-            self.model, context, config.learning_rate, config.max_gradient_norm, epsilon=1e-5
+            self.model, config.learning_rate, config.max_gradient_norm, epsilon=1e-5
         )
         self._weights = torch.tensor([stream.weight for stream in self.streams], device=device)
         self._discounts = torch.tensor([stream.discount for stream in self.streams], device=device)
@@ -140,6 +141,11 @@ class PPO(Learner):
         assert batch.note is not None
         config, actions = self.config, self._actions
         rewards, diagnostics = self.take_in(batch)
+        # A constant added to an endless stream changes no choice, only the size of its values.
+        rewards = [
+            reward if stream.episodic else reward - reward.mean()
+            for reward, stream in zip(rewards, self.streams, strict=True)
+        ]
         by_stream = self.estimate(batch, torch.stack(rewards, -1), next_observation).flatten(0, 1)
         observation, action = batch.observation.flatten(0, 1), batch.action.flatten(0, 1)
         old = batch.note.flatten(0, 1)

@@ -40,7 +40,7 @@ class Supervised(Stateful):
         )
         self.head = head_for(spaces)
         self.model = nn.ModuleList([self.network, self.head]).to(context.device)
-        self.optimiser = Optimiser(self.model, context, config.learning_rate)
+        self.optimiser = Optimiser(self.model, config.learning_rate)
         observations = context.demonstrations.observation[:, 0]
         labels = context.demonstrations.action[:, 0]
         self.observations = observations.new_zeros(len(labels) + room, *observations.shape[1:])

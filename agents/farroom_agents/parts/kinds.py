@@ -1,12 +1,13 @@
 """The kinds of environment that have defaults of their own."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
 
 from farroom.api import Blueprint
 
 Kind = Literal["vector", "pixels", "ram", "screen", "other"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 def kind_of(blueprint: Blueprint) -> Kind:

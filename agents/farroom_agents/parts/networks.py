@@ -1,6 +1,7 @@
 """Encoders for vectors and pixels, and the small networks built on them."""
 
 import math
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -10,14 +11,17 @@ from farroom.api import Spaces
 SMALLEST_ATARI_SIDE = 64
 
 
-def initialised(layer: nn.Linear | nn.Conv2d, gain: float = math.sqrt(2)) -> nn.Module:
+Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
+
+
+def initialised(layer: Layer, gain: float = math.sqrt(2)) -> Layer:
     nn.init.orthogonal_(layer.weight, gain)  # type: ignore[arg-type]
     if layer.bias is not None:
         nn.init.zeros_(layer.bias)
     return layer
 
 
-def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Module:
+def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:
     return initialised(nn.Linear(inputs, outputs), gain)
 
 
@@ -75,14 +79,13 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         self.bfloat16 = bfloat16
-        self.convolutions: nn.Module | None = None
-        if len(shape) == 3:
-            layers, size = _convolutions(shape)
-            self.convolutions = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-            self.hidden = nn.ModuleList([linear(size, width)])
-        else:
-            self.hidden = nn.ModuleList([linear(shape[0], width), linear(width, width)])
-        self.head = linear(width, outputs, gain)
+        layers, size = _convolutions(shape) if len(shape) == 3 else ([], shape[0])
+        self.convolutions = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        hidden = [linear(size, width)] if layers else [linear(size, width), linear(width, width)]
+        last = linear(width, outputs, gain)
+        self.dense = nn.ModuleList([*hidden, last])
+        # For a small batch, calling a layer as a module costs more than its arithmetic.
+        self._dense = [*hidden, last]
 
     def forward(self, observation: Tensor) -> Tensor:
         if not self.bfloat16:
@@ -91,12 +94,13 @@ class Network(nn.Module):
             return self._outputs(observation).float()
 
     def _outputs(self, observation: Tensor) -> Tensor:
-        if self.convolutions is None:
+        if observation.dim() == 2:
             features = unit_scale(observation)
         else:
             picture = unit_scale(observation.contiguous(memory_format=torch.channels_last))
             # Flattening in the order of memory saves a copy.
             features = self.convolutions(picture).permute(0, 2, 3, 1).flatten(1)
-        for layer in self.hidden:
-            features = layer(features).relu_()
-        return self.head(features)  # type: ignore[no-any-return]
+        for layer in self._dense[:-1]:
+            features = nn.functional.linear(features, layer.weight, layer.bias).relu_()
+        last = self._dense[-1]
+        return nn.functional.linear(features, last.weight, last.bias)

@@ -46,6 +46,7 @@ class Meter(Stateful):
         self.tally = Tally(blueprint, self._copies, device)
         self._env = env
         self._restorable = blueprint.restorable
+        self._tensor_program = blueprint.tensor_program
         self._budget = budget
         self._show_reward = show_reward
         self._expert_granted = expert_granted
@@ -86,13 +87,15 @@ class Meter(Stateful):
             raise BudgetSpent
         self.clock.lap("learning")
         if self._rollout is None or self._rollout.length != steps:
-            self._rollout = Rollout(steps, self._observation, self._first, self.clock)
+            self._rollout = Rollout(
+                steps, self._observation, self._first, self.clock, in_place=self._tensor_program
+            )
             self._replay = None
         with torch.no_grad():
             if pure and self._cuda_graphs:
                 batch, block = self._replayed(self._rollout, actor)
             else:
-                batch, block = self._rollout.run(self._env, actor, overlap=pure)
+                batch, block = self._rollout.run(self._env, actor, pure=pure)
         if not self._show_reward:
             batch.reward.zero_()
         self._count(block)
@@ -100,7 +103,7 @@ class Meter(Stateful):
 
     def _replayed(self, rollout: Rollout, actor: Actor) -> tuple[Transitions, Block]:
         if self._replay is None or self._replay[0] != actor:
-            run = Replayed(lambda: rollout.run(self._env, actor, overlap=False), enabled=True)
+            run = Replayed(lambda: rollout.run(self._env, actor, pure=True), enabled=True)
             self._replay = (actor, run)
         run = self._replay[1]
         phase: Phase = "replay" if run.warm else "environment"

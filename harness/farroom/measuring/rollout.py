@@ -1,6 +1,7 @@
 """The acting loop, and the storage that it fills."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor
@@ -15,10 +16,14 @@ class Rollout:
     """`length` steps of every copy, written to the same [T, B, ...] tensors each time.
 
     `observation` and `first` are where the environment stands; a run advances them in place.
+    `in_place` says that the environment changes its own state in place too.
     """
 
-    def __init__(self, length: int, observation: Tensor, first: Tensor, clock: Stopwatch) -> None:
+    def __init__(
+        self, length: int, observation: Tensor, first: Tensor, clock: Stopwatch, *, in_place: bool
+    ) -> None:
         self.length = length
+        self._in_place = in_place
         self._observation = observation
         self._first = first
         self._clock = clock
@@ -26,22 +31,24 @@ class Rollout:
         self._after = torch.empty_like(self._before)
         self._kept: Block = {}
 
-    def run(self, env: Environment, actor: Actor, *, overlap: bool) -> tuple[Transitions, Block]:
-        """With `overlap`, one half of the copies is emulated while the other's actions are chosen."""
-        parts = env.parts if overlap and isinstance(env, Halves) else [env]
+    def run(self, env: Environment, actor: Actor, *, pure: bool) -> tuple[Transitions, Block]:
+        """With a `pure` actor and `Halves`, one half of the copies is emulated while the other's actions are chosen."""
+        parts = env.parts if pure and isinstance(env, Halves) else [env]
         lanes = [
             _Lane(
                 part, actor, self._before, self._after, self._observation, self._first, self._clock
             )
             for part in parts
         ]
-        for lane in lanes:
-            lane.begin(0)
-        for t in range(self.length):
+        # Cheaper than no_grad, but its tensors are no use to an actor that keeps them to learn.
+        with torch.inference_mode() if pure and self._in_place else nullcontext():
             for lane in lanes:
-                lane.end(t)
-                if t + 1 < self.length:
-                    lane.begin(t + 1)
+                lane.begin(0)
+            for t in range(self.length):
+                for lane in lanes:
+                    lane.end(t)
+                    if t + 1 < self.length:
+                        lane.begin(t + 1)
         for lane in lanes:
             self._observation[lane.copies] = lane.observation
             self._first[lane.copies] = lane.first
