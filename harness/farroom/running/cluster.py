@@ -38,8 +38,8 @@ def connected(address: str) -> Iterator[None]:
                 raise InputError(f'--ray {address}: should be HOST:PORT or "auto".')
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
-    except (OSError, OverflowError) as error:
-        raise InputError(f"--ray {address}: no cluster answers there ({error}).") from None
+    except (OSError, OverflowError, RuntimeError) as error:
+        raise InputError(f"--ray {address}: could not join a cluster there: {error}") from None
     try:
         yield
     finally:

@@ -1,5 +1,7 @@
 """What a sweep shows while it runs: live bars on a terminal, plain lines anywhere else."""
 
+import os
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
@@ -20,9 +22,16 @@ SECONDS_BETWEEN_LINES = 30
 MOST_BARS = 16
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Go on in silence: Ctrl-C ends a `tee` at once, while checkpoints are still to write."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def plain_console() -> Console:
     """One that prints names as they are, and leaves long lines whole."""
-    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    return _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 class Progress:

@@ -1,0 +1,166 @@
+import numpy as np
+import pytest
+import torch
+from gymnasium.spaces import Box
+
+from farroom.api import Setup, Spaces
+from farroom.errors import InputError
+from farroom.experts import minari_sets
+from farroom.experts.export import export
+from farroom.experts.taught import taught
+from farroom.measuring.trial import Trial
+from farroom.planning.plan import Selection, make_plan
+from farroom.planning.suite_file import read_suite
+from tests.harness.studies import TOY_SUITE, Study
+from tests.harness.toys import Corridor
+
+CPU = torch.device("cpu")
+WALK = {"env": "tests.harness.toys:Corridor", "has_expert": False}
+TWO_EPISODES = "episode,action\n" + "a,1\n" * 4 + "b,1\nb,0\n"
+
+
+def planned(**task):
+    agents = {"viewer": {"use": "tests.harness.toys:Viewer"}}
+    suite = read_suite({"steps": 8, "tasks": {"task": task}, "agents": agents})
+    return make_plan(suite, Selection(), "cpu", 1).pairs[0]
+
+
+def shown(pair, seed=0):
+    trial = Trial(pair.spec(seed, CPU))
+    trial.close()
+    return trial.agent.context.demonstrations
+
+
+@pytest.fixture
+def actions(tmp_path):
+    path = tmp_path / "actions.csv"
+    path.write_text(TWO_EPISODES)
+    return path
+
+
+@pytest.fixture
+def minari(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
+    return pytest.importorskip("minari")
+
+
+def test_an_action_file_becomes_demonstrations_without_their_rewards(actions):
+    pair = planned(**WALK, demonstrations_from=str(actions))
+    batch = shown(pair)
+    assert batch.observation[:, 0, 0].tolist() == [0, 1, 2, 3, 0, 1]
+    assert batch.final_observation[:, 0, 0].tolist() == [1, 2, 3, 4, 1, 0]
+    assert batch.terminated[:, 0].tolist() == [0, 0, 0, 1, 0, 0]
+    assert batch.truncated[:, 0].tolist() == [0, 0, 0, 0, 0, 1]
+    assert not batch.reward.any()
+    recorded = pair.spec(0, CPU).recorded
+    assert (recorded.episodes, recorded.score, recorded.success) == (2, 50, 0.5)
+
+
+def test_other_demonstrations_are_another_protocol(actions):
+    before = planned(**WALK, demonstrations_from=str(actions)).record.protocol_id
+    actions.write_text(TWO_EPISODES.replace("b,0", "b,1"))
+    assert planned(**WALK, demonstrations_from=str(actions)).record.protocol_id != before
+
+
+def test_a_task_takes_the_first_episodes_and_no_more_than_there_are(actions):
+    assert (
+        len(shown(planned(**WALK, demonstrations_from=str(actions), demonstrations=1)).action) == 4
+    )
+    with pytest.raises(InputError, match=r"found 3, but .* has 2"):
+        planned(**WALK, demonstrations_from=str(actions), demonstrations=3)
+
+
+@pytest.mark.parametrize("observation", ["vector", "pixels"])
+def test_minari_gives_back_exactly_what_a_trial_is_shown(minari, observation):
+    task = {
+        "env": "maze",
+        "observation": observation,
+        "tv": "static",
+        "sticky": 0.25,
+        "demonstrations": 3,
+    }
+    direct = planned(**task)
+    written = export(direct.task, "maze/expert-v0", seed=5)
+    imported = planned(**task, demonstrations_from="minari:maze/expert-v0")
+    for ours, theirs in zip(shown(direct, seed=5)[:-1], shown(imported)[:-1], strict=True):
+        assert ours.dtype == theirs.dtype
+        assert torch.equal(ours, theirs)
+    read = imported.task.teaching.episodes
+    assert [(e.rewards.tolist(), e.success) for e in read] == [
+        (e.rewards.tolist(), e.success) for e in written
+    ]
+    assert sum(each.rewards.sum() for each in minari.load_dataset("maze/expert-v0")) > 0
+    with pytest.raises(InputError, match="already exists"):
+        export(direct.task, "maze/expert-v0", seed=5)
+
+
+def test_the_command_line_turns_an_action_file_into_a_data_set(minari, actions, tmp_path):
+    options = ["--set", f"demonstrations_from={actions.name}", "--minari", "walk-v0"]
+    finished = Study(tmp_path).command(
+        "demonstrations", "suite.toml", "walk", *options, MINARI_DATASETS_PATH=tmp_path / "minari"
+    )
+    assert finished.output == "minari:walk-v0: episodes 2, steps 6\n"
+    from_file = planned(**WALK, demonstrations_from=str(actions)).record
+    assert planned(**WALK, demonstrations_from="minari:walk-v0").record == from_file
+    with pytest.raises(InputError, match="Did you mean 'walk-v0'"):
+        planned(**WALK, demonstrations_from="minari:wlak-v0")
+    with pytest.raises(InputError, match="the data set's observations are"):
+        planned(env="maze", demonstrations_from="minari:walk-v0")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_gymnasiums_images_and_action_ranges_are_converted(minari):
+    pictures = np.arange(2 * 4 * 5 * 3, dtype=np.uint8).reshape(2, 4, 5, 3)
+    episode = minari.data_collector.EpisodeBuffer(
+        observations=pictures,
+        actions=np.array([[0, 3]], np.float32),
+        rewards=[1.0],
+        terminations=[True],
+        truncations=[False],
+    )
+    seen, chosen = Box(0, 255, (4, 5, 3), np.uint8), Box(0, 4, (2,))
+    minari.create_dataset_from_buffers(
+        "theirs-v0", [episode], observation_space=seen, action_space=chosen, jpeg_encoding=False
+    )
+    (read,) = minari_sets.read_episodes("theirs-v0", Spaces((3, 4, 5), torch.uint8, 2, True))
+    assert read.actions.tolist() == [[-1, 0.5]]
+    assert read.observations[1, :, 2, 3].tolist() == pictures[1, 2, 3].tolist()
+
+
+def test_a_saved_policy_demonstrates_and_answers_in_place_of_the_expert(tmp_path):
+    # This teacher always goes left, and the corridor's own expert always goes right.
+    teacher = Study(tmp_path / "teacher", TOY_SUITE + "lean = -1.0")
+    teacher.run()
+    pupils = Study(tmp_path / "pupil", TOY_SUITE.replace("toys:Drifter", "toys:Pupil"))
+    (teacher.folder / "toys.py").unlink()
+
+    def learned(*options):
+        pupils.run("--seeds", 1, *options)
+        (trial,) = pupils.trials().values()
+        return trial.record.curve[-1].diagnostics, trial.record.protocol_id
+
+    own, own_protocol = learned()
+    taught, protocol = learned("--set", 'tasks.walk.expert_policy={run="../teacher/out", seed=1}')
+    assert (own, taught) == ({"shown": 1, "asked": 1}, {"shown": 0, "asked": 0})
+    assert protocol != own_protocol
+
+
+def test_a_random_teacher_leaves_the_pupils_stream_alone_and_can_be_restored():
+    class Coin:
+        def policy(self):
+            return lambda seen, first: torch.randint(2, (len(seen),))
+
+    def answers(env, steps):
+        return [(env.step(env.expert()), env.expert().tolist())[1] for _ in range(steps)]
+
+    kind = taught(Corridor, lambda spaces, device: Coin())
+    env, twin = (kind(Corridor.Config(), Setup(16, 0, CPU)) for _ in range(2))
+    stream = torch.get_rng_state()
+    env.reset()
+    twin.reset()
+    answers(env, 3)
+    twin.load_state_dict(env.state_dict())
+    later = answers(env, 5)
+    assert later == answers(twin, 5)
+    assert later[0] != later[1]
+    assert torch.equal(torch.get_rng_state(), stream)
