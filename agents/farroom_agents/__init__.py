@@ -15,5 +15,7 @@ CATALOGUE = {
         "bc": "farroom_agents.imitation.bc:BC",
         "dagger": "farroom_agents.imitation.dagger:DAgger",
         "gail": "farroom_agents.imitation.gail:GAIL",
+        "sb3-dqn": "farroom_agents.sb3.dqn:SB3DQN",
+        "sb3-ppo": "farroom_agents.sb3.ppo:SB3PPO",
     },
 }

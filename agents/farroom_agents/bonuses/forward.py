@@ -28,7 +28,7 @@ class ForwardPrediction(PredictionBonus):
 
     def __init__(self, config: PredictionConfig, context: Context) -> None:
         spaces, width = context.spaces, config.bonus_width
-        self.encoder = Network(spaces.shape, width, width)
+        self.encoder = Network(spaces, width, width)
         self.decoder = perceptron(width + spaces.actions, width, math.prod(frame_shape(spaces)))
         super().__init__(config, context, nn.ModuleList([self.encoder, self.decoder]))
 

@@ -14,15 +14,17 @@ from farroom_agents.parts.rewards import Bonus, BonusConfig
 
 
 class PredictionConfig(BonusConfig):
-    bonus_width: int = Field(64, ge=1, le=16_384, description="Units in the bonus's hidden layers.")
+    bonus_width: int = Field(
+        128, ge=1, le=16_384, description="Units in the bonus's hidden layers."
+    )
     bonus_learning_rate: PositiveFloat = Field(3e-3, description="Adam's step size for the bonus.")
-    bonus_batch_size: PositiveInt = Field(256, description="Samples in one of its gradient steps.")
+    bonus_batch_size: PositiveInt = Field(128, description="Samples in one of its gradient steps.")
     bonus_share: float = Field(0.25, gt=0, le=1, description="Share of new steps it trains on.")
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
         own = {
-            "ram": {"bonus_width": 256, "bonus_learning_rate": 2.5e-4, "bonus_batch_size": 64},
+            "ram": {"bonus_learning_rate": 2.5e-4, "bonus_batch_size": 64},
             "screen": {"bonus_width": 512, "bonus_learning_rate": 1e-4, "bonus_batch_size": 64},
         }
         return super().defaults(blueprint) | own.get(kind_of(blueprint), {})
@@ -34,7 +36,7 @@ def squared_error(predicted: Tensor, target: Tensor) -> Tensor:
 
 
 class PredictionBonus(Bonus):
-    """Rewards `error`, and trains `model` to lower `loss`. Both take rows [N, ...]."""
+    """Rewards `error`, which takes rows [N, ...], and trains `model` to lower it."""
 
     config: PredictionConfig
     saved: tuple[str, ...] = ("model", "optimiser")  # type: ignore[misc]
@@ -47,13 +49,15 @@ class PredictionBonus(Bonus):
     @abstractmethod
     def error(self, observation: Tensor, action: Tensor, after: Tensor) -> Tensor: ...
 
-    def loss(self, observation: Tensor, action: Tensor, after: Tensor) -> Tensor:
-        return self.error(observation, action, after).mean()
+    def fit(self, observation: Tensor, action: Tensor, after: Tensor) -> Diagnostics:
+        return {
+            "bonus_loss": self.optimiser.minimise(self.error(observation, action, after).mean())
+        }
 
     def reward(self, batch: Transitions) -> Tensor:
         return in_pieces(self.error, batch.observation, batch.action, batch.final_observation)
 
     def update(self, batch: Transitions) -> Diagnostics:
         for rows in minibatches(batch, self.config.bonus_batch_size, self.config.bonus_share):
-            loss = self.optimiser.minimise(self.loss(*rows))
-        return {"bonus_loss": loss}
+            diagnostics = self.fit(*rows)
+        return diagnostics

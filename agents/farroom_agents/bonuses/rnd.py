@@ -6,6 +6,7 @@ the target, not two; it has its own optimiser; and the whitening starts from the
 rather than from a separate random walk.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -38,11 +39,14 @@ class RND(PredictionBonus):
 
     def __init__(self, config: RNDConfig, context: Context) -> None:
         shape, width = frame_shape(context.spaces), config.bonus_width
+        whitened = replace(context.spaces, shape=shape, dtype=torch.float32, frames=1)
         predictor = nn.Sequential(
-            Network(shape, width, width), nn.ReLU(inplace=True), linear(width, config.features, 1.0)
+            Network(whitened, width, width),
+            nn.ReLU(inplace=True),
+            linear(width, config.features, 1.0),
         )
         super().__init__(config, context, predictor)
-        self.target = Network(shape, width, config.features).to(context.device)
+        self.target = Network(whitened, width, config.features).to(context.device)
         self.target.requires_grad_(False)
         self.moments = Moments(shape, context.device)
 

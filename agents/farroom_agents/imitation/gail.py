@@ -53,7 +53,7 @@ class Discriminator(RewardSource):
         self._observations = context.demonstrations.observation[:, 0]
         self._actions = context.demonstrations.action[:, 0]
         outputs = 2 * spaces.actions + 1 if spaces.continuous else spaces.actions
-        self.model = Network(spaces.shape, config.discriminator_width, outputs, 0.01)
+        self.model = Network(spaces, config.discriminator_width, outputs, 0.01)
         self.model.to(context.device)
         self.optimiser = Optimiser(self.model, config.discriminator_learning_rate)
 

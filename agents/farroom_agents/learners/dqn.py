@@ -39,7 +39,7 @@ _EMULATED = {"rollout": 32, "learning_rate": 1e-4, "target_period": 8000, "capac
 _DEFAULTS: dict[Kind, dict[str, Any]] = {
     "vector": _TENSOR,
     "pixels": _TENSOR | {"batch_size": 128, "replay_ratio": 2.0},
-    "ram": _EMULATED | {"batch_size": 128, "replay_ratio": 8.0, "learning_rate": 2.5e-4},
+    "ram": _EMULATED | {"batch_size": 128, "learning_rate": 2.5e-4},
     "screen": _EMULATED | {"batch_size": 32, "replay_ratio": 8.0},
     "other": {"rollout": 16, "batch_size": 128, "replay_ratio": 16.0, "target_period": 256},
 }
@@ -68,6 +68,10 @@ class DQNConfig(NetworkConfig, TaskRewardConfig):
         return super().defaults(blueprint) | _DEFAULTS[kind_of(blueprint)]
 
 
+def updates_per_rollout(config: DQNConfig, copies: int) -> int:
+    return max(1, round(config.replay_ratio * config.rollout * copies / config.batch_size))
+
+
 def double_q_value(chooser: Tensor, judge: Tensor) -> Tensor:
     """One network's value of the action that the other prefers: [N, A], [N, A] -> [N]."""
     return judge.gather(1, chooser.argmax(1, keepdim=True))[:, 0]
@@ -94,9 +98,7 @@ class QNetwork(nn.Module):
     def __init__(self, config: DQNConfig, spaces: Spaces) -> None:
         super().__init__()
         actions = spaces.actions
-        self.network = Network(
-            spaces.shape, config.width, actions + 1, 0.01, bfloat16=config.bfloat16
-        )
+        self.network = Network(spaces, config.width, actions + 1, 0.01, bfloat16=config.bfloat16)
         combination = torch.cat([torch.eye(actions) - 1 / actions, torch.ones(1, actions)])
         self.register_buffer("combination", combination, persistent=False)
 
@@ -126,8 +128,7 @@ class DQN(Learner):
         self.replay = Replay(spaces, context.copies, slots, device if fits else torch.device("cpu"))
         self._epsilon = torch.ones((), device=device)
         self._target_step = 0
-        samples = config.replay_ratio * config.rollout * context.copies
-        self._updates = max(1, round(samples / config.batch_size))
+        self._updates = updates_per_rollout(config, context.copies)
         self._learn_again = Replayed(self.learn, enabled=context.cuda_graphs and fits)
 
     @classmethod

@@ -18,8 +18,9 @@ class NetworkConfig(AgentConfig):
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        width = {"screen": 512, "ram": 256}.get(kind_of(blueprint), 128)
-        return super().defaults(blueprint) | {"width": width}
+        return super().defaults(blueprint) | (
+            {"width": 512} if kind_of(blueprint) == "screen" else {}
+        )
 
 
 class Learner(Agent):

@@ -76,7 +76,7 @@ class PPO(Learner):
         spaces, device = context.spaces, context.device
         self._actions = spaces.actions
         outputs = spaces.actions + len(self.streams)  # The policy's, then one value per stream.
-        self.network = Network(spaces.shape, config.width, outputs, 0.01, bfloat16=config.bfloat16)
+        self.network = Network(spaces, config.width, outputs, 0.01, bfloat16=config.bfloat16)
         self.head = head_for(spaces)
         self.model = nn.ModuleList([self.network, self.head]).to(device)
         self.optimiser = Optimiser(

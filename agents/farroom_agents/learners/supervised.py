@@ -35,9 +35,7 @@ class Supervised(Stateful):
         assert context.demonstrations is not None
         spaces = context.spaces
         self.config = config
-        self.network = Network(
-            spaces.shape, config.width, spaces.actions, 0.01, bfloat16=config.bfloat16
-        )
+        self.network = Network(spaces, config.width, spaces.actions, 0.01, bfloat16=config.bfloat16)
         self.head = head_for(spaces)
         self.model = nn.ModuleList([self.network, self.head]).to(context.device)
         self.optimiser = Optimiser(self.model, config.learning_rate)

@@ -50,8 +50,9 @@ def _convolutions(shape: tuple[int, ...]) -> tuple[list[nn.Module], int]:
     large = min(height, width) >= SMALLEST_ATARI_SIDE
     plan = [(32, 8, 4), (64, 4, 2), (64, 3, 1)] if large else [(16, 4, 2), (32, 3, 2)]
     layers: list[nn.Module] = []
-    for filters, full_kernel, stride in plan:
-        kernel = min(full_kernel, height, width)
+    for filters, kernel, stride in plan:
+        if kernel > min(height, width):
+            kernel, stride = min(height, width), 1
         # Padding only where the stride would otherwise skip the last rows or columns.
         pad_y, pad_x = (math.ceil((kernel - side) % stride / 2) for side in (height, width))
         convolution = nn.Conv2d(channels, filters, kernel, stride, (pad_y, pad_x))
@@ -65,12 +66,15 @@ def _convolutions(shape: tuple[int, ...]) -> tuple[list[nn.Module], int]:
 class Network(nn.Module):
     """[N, *shape] -> [N, outputs]: two hidden layers, or convolutions and one, then a linear head.
 
-    Observations stay bytes until here.
+    Observations stay bytes until here. A vector of bytes is memory, in which one bit can mean
+    holding a key, so each byte enters as its value and its eight bits.
     """
+
+    byte_codes: Tensor
 
     def __init__(
         self,
-        shape: tuple[int, ...],
+        spaces: Spaces,
         width: int,
         outputs: int,
         gain: float = 1.0,
@@ -79,7 +83,12 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         self.bfloat16 = bfloat16
-        layers, size = _convolutions(shape) if len(shape) == 3 else ([], shape[0])
+        layers, size = _convolutions(spaces.shape) if spaces.pixels else ([], spaces.shape[0])
+        if spaces.dtype == torch.uint8 and not spaces.pixels:
+            values = torch.arange(256)[:, None]
+            codes = torch.cat([values / 255, values >> torch.arange(8) & 1], 1)
+            self.register_buffer("byte_codes", codes, persistent=False)
+            size *= codes.shape[1]
         self.convolutions = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         hidden = [linear(size, width)] if layers else [linear(size, width), linear(width, width)]
         last = linear(width, outputs, gain)
@@ -94,12 +103,13 @@ class Network(nn.Module):
             return self._outputs(observation).float()
 
     def _outputs(self, observation: Tensor) -> Tensor:
-        if observation.dim() == 2:
-            features = unit_scale(observation)
-        else:
+        features = observation
+        if observation.dim() == 4:
             picture = unit_scale(observation.contiguous(memory_format=torch.channels_last))
             # Flattening in the order of memory saves a copy.
             features = self.convolutions(picture).permute(0, 2, 3, 1).flatten(1)
+        elif observation.dtype == torch.uint8:
+            features = nn.functional.embedding(observation.long(), self.byte_codes).flatten(1)
         for layer in self._dense[:-1]:
             features = nn.functional.linear(features, layer.weight, layer.bias).relu_()
         last = self._dense[-1]

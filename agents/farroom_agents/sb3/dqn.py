@@ -1,0 +1,61 @@
+"""Stable-Baselines3's DQN, with the settings and the hidden layers of farroom's.
+
+It has no double Q-learning, dueling head, advantage learning or Monte Carlo return.
+"""
+
+import math
+from typing import Any, Literal
+
+import stable_baselines3
+from pydantic import Field
+
+from farroom.api import Blueprint, Policy, Spaces
+from farroom_agents.learners.dqn import DQN, DQNConfig, epsilon_greedy, updates_per_rollout
+from farroom_agents.sb3.bridge import OutsideLearner, as_seen
+
+
+class SB3DQNConfig(DQNConfig):
+    bfloat16: Literal[False] = False
+    action_gap: float = Field(0.0, ge=0, le=0, description="Not in Stable-Baselines3.")
+    monte_carlo: float = Field(0.0, ge=0, le=0, description="Not in Stable-Baselines3.")
+
+    @classmethod
+    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
+        return super().defaults(blueprint) | {"action_gap": 0.0}
+
+
+class SB3DQN(OutsideLearner):
+    """Stable-Baselines3's DQN."""
+
+    Config = SB3DQNConfig
+    config: SB3DQNConfig
+    model: stable_baselines3.DQN
+
+    @classmethod
+    def unsuitable(cls, config: DQNConfig, spaces: Spaces) -> str | None:
+        return DQN.unsuitable(config, spaces)
+
+    @classmethod
+    def memory_bytes(cls, config: DQNConfig, spaces: Spaces, budget: int) -> int:
+        """Its memory holds both observations of each step, whole, and vectors as floats."""
+        return (
+            2 * min(config.capacity, budget) * math.prod(spaces.shape) * (1 if spaces.pixels else 4)
+        )
+
+    def build(self, **options: Any) -> stable_baselines3.DQN:
+        config = self.config
+        return stable_baselines3.DQN(
+            buffer_size=min(config.capacity, self.context.budget),
+            learning_starts=config.warm_up,
+            train_freq=config.rollout,
+            gradient_steps=updates_per_rollout(config, self.context.copies),
+            n_steps=config.n_step,
+            target_update_interval=config.target_period,
+            exploration_fraction=config.epsilon_share,
+            exploration_final_eps=config.final_epsilon,
+            **options,
+        )
+
+    def policy(self) -> Policy:
+        values, epsilon = self.model.q_net, self.config.evaluation_epsilon
+        return lambda observation, first: epsilon_greedy(values(as_seen(observation)), epsilon)

@@ -1,0 +1,128 @@
+import math
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from farroom.api import Blueprint, Spaces
+from farroom_agents.bonuses.counts import Counts
+from farroom_agents.bonuses.cts import CTS, pseudo_count
+from farroom_agents.bonuses.forward import ForwardPrediction
+from farroom_agents.bonuses.icm import ICM
+from farroom_agents.bonuses.rnd import RND
+from tests.trials import AGENTS, CPU, SMALL_MAZE, brief, context_for, start, tensors, transitions
+
+VECTORS = Spaces((12,), torch.float32, 3)
+PIXELS = Spaces((4, 8, 8), torch.uint8, 3, frames=4)
+BONUSES = [Counts, RND, ICM, ForwardPrediction]
+PAIRS = [name for name in AGENTS if "-" in name]
+
+
+def build(bonus, spaces, **settings):
+    config = bonus.Config.resolve(settings, Blueprint(spaces, 1, 10, tensor_program=True))
+    return bonus(config, context_for(spaces))
+
+
+def random_batch(spaces, steps=4, copies=2):
+    before, after = torch.rand(2, steps, copies, *spaces.shape)
+    if spaces.pixels:
+        before, after = (before * 255).byte(), (after * 255).byte()
+    return transitions(before, after, action=torch.randint(3, (steps, copies)))
+
+
+@pytest.mark.parametrize("spaces", [VECTORS, PIXELS])
+@pytest.mark.parametrize("kind", BONUSES)
+def test_what_was_seen_often_earns_less_and_asking_changes_nothing(kind, spaces):
+    bonus = build(kind, spaces)
+    familiar, novel = random_batch(spaces), random_batch(spaces)
+    for _ in range(150):
+        bonus.observe(familiar)
+        bonus.update(familiar)
+    before = tensors(bonus.state_dict())
+    assert bonus.reward(familiar).shape == (4, 2)
+    assert bonus.reward(familiar).mean() < bonus.reward(novel).mean() / 2
+    assert torch.equal(before, tensors(bonus.state_dict()))
+
+
+@pytest.mark.parametrize("kind", [Counts, RND])
+def test_older_frames_do_not_change_the_bonus(kind):
+    bonus, batch = build(kind, PIXELS), random_batch(PIXELS)
+    bonus.observe(batch)
+    reward = bonus.reward(batch)
+    batch.final_observation[:, :, :3] = 0
+    assert torch.equal(bonus.reward(batch), reward)
+    batch.final_observation[:, :, 3] = 0
+    assert not torch.equal(bonus.reward(batch), reward)
+
+
+def test_a_hashed_state_earns_one_over_the_root_of_its_visits():
+    bonus = build(Counts, VECTORS)
+    states = torch.randn(2, 12)
+    batch = transitions(states[torch.tensor([[0, 0], [0, 1], [0, 1]])])
+    bonus.observe(batch)
+    assert_close(bonus.reward(batch)[1], torch.tensor([4.01, 2.01]) ** -0.5)
+
+
+def test_a_pseudo_count_recovers_the_count_behind_a_frequency():
+    gain = torch.tensor(math.log((8 / 1_000_001) / (7 / 1_000_000)))
+    assert pseudo_count(gain) == pytest.approx(7, rel=1e-4)
+
+
+def test_cts_on_one_pixel_by_hand():
+    """Every node has the same counts, so the mixture predicts (n + 1/8) / (total + 1)."""
+    model = CTS((1, 1, 1), CPU)
+    frames = torch.tensor([0, 0, 0, 255], dtype=torch.uint8).view(4, 1, 1, 1, 1)
+    model.add(frames)
+    rises = torch.tensor([(4.125 / 6) / (3.125 / 5), (2.125 / 6) / (1.125 / 5)])
+    assert_close(model.visits(frames)[2:, 0], 1 / (rises - 1))
+
+
+def test_cts_switches_to_the_context_that_predicts_a_pixel():
+    torch.manual_seed(0)
+    model = CTS((1, 1, 2), CPU)
+    for _ in range(20):
+        model.add((torch.randint(2, (1, 16, 1, 1, 1)) * 255).byte().expand(1, 16, 1, 1, 2))
+    root_of_right_pixel = len(model.log_odds) // 2
+    # The root is far worse than its child, so its weight sits at the switching rate.
+    assert model.log_odds[root_of_right_pixel].sigmoid() == pytest.approx(1 / 321, rel=0.02)
+
+
+def test_icms_inverse_model_learns_the_action():
+    bonus = build(ICM, VECTORS, bonus_share=1.0)
+
+    def moved():
+        batch = random_batch(VECTORS, 32)
+        after = batch.observation.clone()
+        after[..., 0] += batch.action
+        return batch._replace(final_observation=after)
+
+    for _ in range(300):
+        bonus.update(moved())
+    batch = moved()
+    features = [
+        bonus.encoder(x.flatten(0, 1)) for x in (batch.observation, batch.final_observation)
+    ]
+    guess = bonus.inverse(torch.cat(features, 1)).argmax(1)
+    assert (guess == batch.action.flatten()).float().mean() > 0.9
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_weights_0_and_1_give_different_policies(name):
+    policies = []
+    for weight in (0.0, 0.0, 1.0):
+        trial = start(name, 512, task=SMALL_MAZE, settings=brief(name) | {"bonus_weight": weight})
+        while trial.advance():
+            pass
+        seen = trial._meter.observation
+        learner = trial.agent.learner
+        # Only the outputs that choose: a value head would differ even if the bonus did nothing.
+        policies.append(getattr(learner, "network", learner.model)(seen)[:, :5])
+    assert torch.equal(policies[0], policies[1])
+    assert (policies[0] - policies[2]).abs().max() > 1e-3
+
+
+def test_replay_does_not_inflate_the_counts():
+    trial = start("dqn-count", 1024, task=SMALL_MAZE, settings=brief("dqn-count"))
+    while trial.advance():
+        pass
+    assert trial.agent.learner.streams[-1].source.counter.counts.sum() == 1024

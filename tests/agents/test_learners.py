@@ -1,0 +1,116 @@
+import pytest
+import torch
+from torch import tensor
+
+from farroom.api import Spaces
+from farroom_agents.learners.dqn import DQN, DQNConfig
+from farroom_agents.learners.ppo import PPO, PPOConfig
+from farroom_agents.parts.rewards import Stream, TaskReward
+from farroom_suites.envs.gym_task import GymTask
+from tests.trials import OUTSIDE, Clock, Signs, context_for, train, transitions
+
+SPACES = Spaces((1,), torch.float32, 2)
+ONE = torch.ones(1, 1)
+
+
+def ppo_advantages(reward, **ends):
+    """Three steps, an episodic stream and an endless one. A state's value is its observation."""
+    context = context_for(SPACES, copies=1)
+    streams = [
+        Stream("r", TaskReward(), context, weight=1, discount=0.5, episodic=flag, scaling="raw")
+        for flag in (True, False)
+    ]
+    ppo = PPO(PPOConfig(gae_lambda=1.0), context, streams)
+    ppo.network = lambda observation: observation.expand(-1, 4)
+    before, after = tensor([0.0, 0, 0]).view(3, 1, 1), tensor([0.0, 8, 0]).view(3, 1, 1)
+    flags = {name: tensor(value)[:, None] for name, value in ends.items()}
+    batch = transitions(before, after, note=before.expand(3, 1, 4), **flags)
+    return ppo.estimate(batch, tensor(reward).view(3, 1, 1).expand(3, 1, 2), 0 * ONE)[:, 0].T
+
+
+def test_ppo_bootstraps_from_the_final_observation_at_a_time_limit_but_not_at_an_end():
+    assert ppo_advantages([0.0, 1, 0], truncated=[False, True, False])[0].tolist() == [2.5, 5, 0]
+    assert ppo_advantages([0.0, 1, 0], terminated=[False, True, False])[0].tolist() == [0.5, 1, 0]
+
+
+@pytest.mark.parametrize("end", ["terminated", "truncated"])
+def test_the_next_episodes_reward_reaches_back_only_in_an_endless_stream(end):
+    quiet, paid = (ppo_advantages([0.0, 0, pay], **{end: [False, True, False]}) for pay in (0, 4))
+    assert (paid - quiet).tolist() == [[0, 0, 4], [1, 2, 4]]
+
+
+def fitted_value(rewards, end, **settings):
+    """DQN's value of an episode's first step, when the target network values everything at 8."""
+    steps = len(rewards)
+    config = DQNConfig(
+        discount=0.5, n_step=1, rollout=steps, replay_ratio=4000 / steps, batch_size=16,
+        learning_rate=0.02, **settings,
+    )  # fmt: skip
+    dqn = DQN(config, context_for(SPACES, copies=1))
+    dqn.target = lambda observation: torch.full((len(observation), 2), 8.0)
+    time = torch.arange(steps)[:, None]
+    before = time[..., None].float()
+    fields = {"reward": tensor(rewards)[:, None], "note": time == 0, end: time == steps - 1}
+    dqn.store(transitions(before, before + 1, **fields))
+    dqn.learn()
+    dqn.optimiser.scale_rate(0.05)
+    dqn.learn()
+    return dqn.model(0 * ONE)[0, 0].item()
+
+
+def test_dqn_bootstraps_at_a_time_limit_but_not_at_an_end():
+    assert fitted_value([1.0], "truncated") == pytest.approx(1 + 0.5 * 8, abs=0.05)
+    assert fitted_value([1.0], "terminated") == pytest.approx(1, abs=0.05)
+
+
+def test_the_monte_carlo_return_is_mixed_into_dqns_target():
+    expected = 0.75 * (0.5 * 8) + 0.25 * (0.25 * 32)
+    value = fitted_value([0.0, 0, 32], "terminated", monte_carlo=0.25)
+    assert value == pytest.approx(expected, abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["ppo", "dqn"])
+def test_the_score_is_raw_while_learning_is_clipped(name):
+    outcome = train(name, 64, Clock, settings={"copies": 2, "reward_scaling": "clipped"})
+    assert outcome.figures.score == 400
+
+
+@pytest.mark.parametrize("pixels", [False, True])
+@pytest.mark.parametrize("name", ["ppo", "dqn", "bc", "dagger", "gail"])
+def test_each_learner_solves_a_small_task(name, pixels):
+    settings = {"ppo": {"rollout": 16}, "gail": {"rollout": 16}, "bc": {"updates": 200}}
+    steps = 2000 if name == "dagger" else 12_000
+    outcome = train(
+        name, steps, Signs, {"pixels": pixels}, settings.get(name), episodes=64, demonstrations=16
+    )
+    assert outcome.figures.success >= 0.9
+
+
+@pytest.mark.parametrize("name", ["ppo", "bc", "gail"])
+def test_continuous_actions_are_learned(name):
+    settings = {"updates": 200} if name == "bc" else {"rollout": 16, "batch_size": 128}
+    outcome = train(
+        name, 16_000, Signs, {"continuous": True}, settings, episodes=64, demonstrations=16
+    )
+    assert outcome.figures.success >= 0.9
+
+
+def test_bfloat16_learns_too():
+    settings = {"rollout": 16, "bfloat16": True, "width": 32}
+    assert train("ppo", 12_000, Signs, settings=settings, episodes=64).figures.success >= 0.9
+
+
+@pytest.mark.parametrize("name", ["ppo", "dqn"])
+def test_cartpole_is_solved(name):
+    assert train(name, 100_000, GymTask, {"id": "CartPole-v1"}).figures.score >= 475
+
+
+@pytest.mark.parametrize("name", OUTSIDE)
+def test_stable_baselines3_learns_on_the_meter_and_stops_at_the_budget(name):
+    pytest.importorskip("stable_baselines3")
+    outcome = train(
+        name, 12_010, Signs, settings={"rollout": 16, "batch_size": 128}, episodes=64, marks=2
+    )
+    assert outcome.figures.steps == 12_000
+    assert [point.step for point in outcome.curve] == [6005, 12_010]
+    assert outcome.figures.success >= 0.9
