@@ -6,8 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from farroom.reporting.answer import listing
 from farroom.reporting.formats import DASH, Cell, Sheet, count, figure, share
 from farroom.results.frames import metric_columns
+from farroom.results.summaries import successful
 from farroom.results.tracks import EXPLORATION
 from farroom.statistics.intervals import MINIMUM_SEEDS
 
@@ -80,6 +82,12 @@ def _track_notes(agents: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
     elif len(unranged):
         names = ", ".join(unranged["task"].unique())
         notes.append(f"Left out of these figures for want of a score range: {names}.")
+    done = trials[trials["status"] == "done"]
+    if len(undefined := done[done["success"].isna() & successful(done).notna()]["task"].unique()):
+        notes.append(
+            f"No success is defined for {listing(list(undefined))}, so there a seed is successful "
+            "if it beats the low score (0 if none is given)."
+        )
     if (agents["rank"].isna() & (agents["tasks"] > 0)).any():
         notes.append(
             "An agent without a rank lacks some of the tasks. Its figures cover its own tasks, "
@@ -94,20 +102,19 @@ def task_sheets(tasks: pd.DataFrame, trials: pd.DataFrame) -> dict[str, Sheet]:
     metrics = metric_columns(trials)
     header = ["Agent", "Seeds", "Score", "Success", "Successful seeds", "Rooms", "Cells"]
     header += ["Curve area", "First reward", "Solved at", *metrics, "Steps/s", "Wall s"]
-    header += ["GPU J", "Expert queries"]
+    header += ["GPU use", "GPU MB", "GPU J", "Expert queries"]
     sheets = {}
     for task, agents in tasks.groupby("task", sort=False):
-        rows, notes = [], []
-        if agents["track"].nunique() > 1:
-            notes = [
-                f"Track {track_name(str(track))}: {', '.join(members)}."
-                for track, members in agents.groupby("track", sort=False)["agent"]
-                if track != EXPLORATION
-            ]
-        for row in agents.sort_values("score", ascending=False, kind="stable").to_dict("records"):
-            if not row["seeds"] + row["failed"] + row["missing"]:
-                notes.append(f"{row['agent']} is not applicable: {row['reason']}")
-                continue
+        applies = agents[["seeds", "failed", "missing"]].any(axis=1)
+        ran, unfit = agents[applies], agents[~applies].to_dict("records")
+        notes = [
+            f"Track {track_name(str(track))}: {', '.join(members)}."
+            for track, members in ran.groupby("track", sort=False)["agent"]
+            if track != EXPLORATION and ran["track"].nunique() > 1
+        ]
+        notes += [f"{row['agent']} is not applicable: {row['reason']}" for row in unfit]
+        rows = []
+        for row in ran.sort_values(["score", "rooms", "cells"], ascending=False).to_dict("records"):
             rows.append(
                 [
                     _agent(row["agent"]),
@@ -118,7 +125,7 @@ def task_sheets(tasks: pd.DataFrame, trials: pd.DataFrame) -> dict[str, Sheet]:
                     figure(row["auc"]),
                     *(count(row[name]) for name in ("first_reward_step", "solved_step")),
                     *(figure(row[name]) for name in (*metrics, "steps_per_s", "wall_s")),
-                    figure(row["gpu_energy_j"]),
+                    *(figure(row[name]) for name in ("gpu_util", "gpu_memory_mb", "gpu_energy_j")),
                     count(row["expert_queries"]),
                 ]
             )

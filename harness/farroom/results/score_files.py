@@ -29,7 +29,7 @@ def read_scores(path: Path) -> list[TrialRecord]:
     for row, (status, success) in enumerate(zip(statuses, reals["success"], strict=True)):
         if status not in get_args(Status):
             expected = ", ".join(get_args(Status))
-            problems.append((row, f"status is {status!r}; expected one of {expected}"))
+            problems.append((row, f"status is {status!r}; expected {expected}, or another header"))
         elif status == "done" and scores[row] is None:
             problems.append((row, "score is empty; give it, or put 'failed' in a status column"))
         if success is not None and not 0 <= success <= 1:

@@ -54,10 +54,15 @@ def tracks(trials: pd.DataFrame) -> Iterator[Track]:
         yield Track(str(name), rows, normalised, scores)
 
 
-def successful(trials: pd.DataFrame) -> "pd.Series[bool]":
-    """Whether a seed solved its task or, where success is undefined, beat the task's low score."""
-    scored = trials["score"] > trials["score_low"].fillna(0)
-    return (trials["success"] >= SOLVED) | (trials["success"].isna() & scored)
+def successful(trials: pd.DataFrame) -> "pd.Series[float]":
+    """1 if a seed solved its task or, where success is undefined, beat the task's low score.
+
+    Outside scores without a range must beat 0. A run's task with neither gives NaN, since even
+    random actions score on CartPole.
+    """
+    low = trials["score_low"].mask(trials["score_low"].isna() & (trials["run_key"] == ""), 0)
+    scored = (trials["score"] > low).astype(float).where(low.notna())
+    return scored.where(trials["success"].isna(), (trials["success"] >= SOLVED).astype(float))
 
 
 def leaderboard(trials: pd.DataFrame) -> pd.DataFrame:
@@ -77,9 +82,10 @@ def leaderboard(trials: pd.DataFrame) -> pd.DataFrame:
                     row |= _with_interval(name, *_figures(estimate, name))
             own = track.trials[track.trials["agent"] == agent]
             done = own[own["status"] == "done"]
-            if len(done):
-                share = binomial(float(successful(done).sum()), len(done))
-                enough = done.groupby("task").size().min() >= MINIMUM_SEEDS
+            judged = successful(done[done["task"].isin(scores)]).dropna()
+            if len(judged):
+                share = binomial(float(judged.sum()), len(judged))
+                enough = row["seeds"] >= MINIMUM_SEEDS
                 row |= _with_interval("successful_seeds", *share[: 3 if enough else 1])
             row |= {kind: seeds.at[agent, kind] for kind in seeds.columns}
             row |= {"trials": len(done), "track_tasks": track_tasks}
@@ -175,7 +181,7 @@ def task_table(trials: pd.DataFrame) -> pd.DataFrame:
         row["all_same"] = len(scores) > 1 and bool(np.ptp(scores) == 0)
         if cell["success"].notna().all():
             row |= _with_interval("success", *binomial(cell["success"].sum(), len(cell)))
-        row["successful_seeds"] = int(cell["successful"].sum())
+        row["successful_seeds"] = cell["successful"].sum(min_count=1)
         # The median counts a seed that never got there as the latest, so it is not flattered.
         for name in ("first_reward_step", "solved_step"):
             median = float(np.median(cell[name].fillna(math.inf)))

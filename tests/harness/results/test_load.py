@@ -81,7 +81,7 @@ def test_a_task_without_a_range_is_not_averaged_with_normalised_ones(tmp_path):
     assert mixed[["tasks", "mean", "scale"]].tolist() == [1, 0.5, "normalised"]
     alone = board(write_run(tmp_path / "alone", pole))
     assert alone.loc["a", ["mean", "scale"]].tolist() == [500, "raw"]
-    assert alone["optimality_gap"].isna().all()
+    assert alone.loc["a", ["optimality_gap", "successful_seeds"]].isna().all()
 
 
 def test_a_reference_that_lacks_a_task_is_refused(tmp_path):
