@@ -19,7 +19,7 @@ Overrides = Annotated[
     Option(
         "--set",
         metavar="KEY=VALUE",
-        help="Change a setting of the suite, such as agents.ppo-rnd.bonus_weight=0. Repeatable.",
+        help="Change a setting, such as agents.ppo.copies=64. Repeatable.",
     ),
 ]
 

@@ -54,15 +54,21 @@ def test_nothing_outlives_a_sweep_that_is_killed(study, undisturbed):
     assert study.results() == undisturbed
 
 
-def test_when_a_script_is_killed_its_sweep_checkpoints_and_ends(study, monkeypatch):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_when_a_script_is_stopped_its_sweep_checkpoints_and_ends(study, monkeypatch, number):
     markers = study.folder / "markers"
     markers.mkdir()
     monkeypatch.setenv("HOLD", str(markers))
-    code = "import farroom; farroom.run('suite.toml', out='out', seeds=1, device='cpu')"
+    # A test runner that was started in the background passes on an ignored SIGINT.
+    code = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    code += (
+        "import farroom; farroom.run('suite.toml', out='out', seeds=1, device='cpu', report=False)"
+    )
     with subprocess.Popen([sys.executable, "-c", code], cwd=study.folder) as script:
         until(lambda: held(markers))
         descendants = psutil.Process(script.pid).children(recursive=True)
-        script.kill()
+        script.send_signal(number)
+    assert script.returncode == -number
     until(lambda: all(map(gone, descendants)))
     (trial,) = study.trials().values()
     assert trial.record.status == "interrupted"
