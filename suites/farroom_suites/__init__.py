@@ -9,6 +9,6 @@ CATALOGUE = {
     },
     "suites": {
         name: f"farroom_suites:{name}.toml"
-        for name in ("montezuma", "montezuma-ram", "noisy-tv", "platformer", "quick")
+        for name in ("montezuma", "montezuma-ram", "noisy-tv", "platformer", "quick", "regression")
     },
 }

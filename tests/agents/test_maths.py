@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from farroom.api import Spaces
 from farroom_agents.imitation.gail import discriminator_loss, imitation_reward
-from farroom_agents.learners.dqn import double_q_value, epsilon_greedy, widen_gap
+from farroom_agents.learners.dqn import action_gap, double_q_value, epsilon_greedy
 from farroom_agents.learners.ppo import clipped_objective
 from farroom_agents.parts.actions import Categorical, Gaussian
 from farroom_agents.parts.batches import shuffled
@@ -50,7 +50,7 @@ def test_double_q_judges_one_networks_choice_by_the_other():
 
 def test_advantage_learning_lowers_only_the_worse_actions():
     values = tensor([[1.0, 3], [1, 3]])
-    assert widen_gap(tensor([5.0, 5]), values, tensor([0, 1]), 0.5).tolist() == [4, 5]
+    assert action_gap(values, tensor([0, 1])).tolist() == [2, 0]
 
 
 def test_epsilon_greedy_strays_at_its_rate():

@@ -24,12 +24,12 @@ from farroom_agents.parts.optimiser import Optimiser
 
 
 class ICMConfig(PredictionConfig):
-    features: int = Field(32, ge=1, le=16_384, description="Width of the learned features.")
-    feature_learning_rate: PositiveFloat = Field(1e-4, description="The inverse model's step size.")
+    features: int = Field(64, ge=1, le=16_384, description="Width of the learned features.")
+    feature_learning_rate: PositiveFloat = Field(3e-5, description="The inverse model's step size.")
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        features = {"screen": 288, "ram": 128}.get(kind_of(blueprint), 32)
+        features = {"screen": 288, "ram": 128}.get(kind_of(blueprint), 64)
         return super().defaults(blueprint) | {"features": features}
 
 

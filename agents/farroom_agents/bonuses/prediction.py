@@ -1,7 +1,7 @@
 """What the bonuses that reward a network's error share."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
@@ -39,7 +39,7 @@ class PredictionBonus(Bonus):
     """Rewards `error`, which takes rows [N, ...], and trains `model` to lower it."""
 
     config: PredictionConfig
-    saved: tuple[str, ...] = ("model", "optimiser")  # type: ignore[misc]
+    saved: ClassVar[tuple[str, ...]] = ("model", "optimiser")
 
     def __init__(self, config: Any, context: Context, model: nn.Module) -> None:
         super().__init__(config, context)

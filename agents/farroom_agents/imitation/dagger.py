@@ -20,7 +20,7 @@ class DAggerConfig(SupervisedConfig):
     queries: PositiveInt = Field(50_000, description="Labels to ask for, if the budget allows.")
     rollout: int = Field(32, ge=1, le=65_536, description="Steps of each copy in a round.")
     first_updates: PositiveInt = Field(300, description="Gradient steps on the demonstrations.")
-    replay_ratio: PositiveFloat = Field(16.0, description="Samples learned from per new label.")
+    replay_ratio: PositiveFloat = Field(32.0, description="Samples learned from per new label.")
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:

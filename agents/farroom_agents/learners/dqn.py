@@ -4,12 +4,14 @@ Reward streams are summed into one episodic reward when a step is stored, as in 
 (2016a), whose mixed Monte Carlo return is an option. Advantage learning (Bellemare et al., 2016b)
 widens the gap between the best action and the rest: a small bonus far away otherwise changes them
 by less than the network's error. Unlike those papers: many copies act at once, the optimiser is
-Adam, and the Monte Carlo return is bootstrapped at a time limit, at the end of the memory, and
-after `monte_carlo_steps`.
+Adam, the loss is the squared error (Huber's all but ignores rare endings once values are large),
+and the Monte Carlo return is bootstrapped at a time limit, at the end of the memory, and after
+`monte_carlo_steps`.
 """
 
 import copy
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -28,20 +30,31 @@ from farroom.api import (
     Transitions,
 )
 from farroom_agents.learners.learner import Learner, NetworkConfig
+from farroom_agents.parts.batches import in_pieces
 from farroom_agents.parts.kinds import Kind, kind_of
 from farroom_agents.parts.networks import Network
 from farroom_agents.parts.optimiser import Optimiser
-from farroom_agents.parts.replay import Outlook, Replay, bytes_per_step
+from farroom_agents.parts.replay import Draw, Replay, bytes_per_step
 from farroom_agents.parts.rewards import Stream, TaskRewardConfig
 
-_TENSOR = {"copies": 32, "discount": 0.95, "final_epsilon": 0.25, "capacity": 20_000}
+_TENSOR = {"copies": 16, "rollout": 32, "discount": 0.95, "final_epsilon": 0.4, "n_step": 3}
 _EMULATED = {"rollout": 32, "learning_rate": 1e-4, "target_period": 8000, "capacity": 1_000_000}
 _DEFAULTS: dict[Kind, dict[str, Any]] = {
     "vector": _TENSOR,
     "pixels": _TENSOR | {"batch_size": 128, "replay_ratio": 2.0},
     "ram": _EMULATED | {"batch_size": 128, "learning_rate": 2.5e-4},
     "screen": _EMULATED | {"batch_size": 32, "replay_ratio": 8.0},
-    "other": {"rollout": 16, "batch_size": 128, "replay_ratio": 16.0, "target_period": 256},
+    "other": {
+        "copies": 4,
+        "rollout": 32,
+        "batch_size": 128,
+        "replay_ratio": 16.0,
+        "n_step": 16,
+        "learning_rate": 3e-3,
+        "action_gap": 0.9,
+        "capacity": 20_000,
+        "target_period": 256,
+    },
 }
 
 
@@ -53,6 +66,7 @@ class DQNConfig(NetworkConfig, TaskRewardConfig):
     n_step: int = Field(5, ge=1, le=1000, description="Rewards summed before bootstrapping.")
     monte_carlo: Fraction = Field(0.0, description="The Monte Carlo return's share of the target.")
     monte_carlo_steps: int = Field(500, ge=1, le=10_000, description="That return's longest reach.")
+    double: bool = Field(True, description="The online network picks the action to bootstrap.")
     action_gap: float = Field(0.7, ge=0, lt=1, description="Strength of advantage learning.")
     target_period: PositiveInt = Field(512, description="Steps between target network updates.")
     final_epsilon: Fraction = Field(0.05, description="The chance of a random action in the end.")
@@ -85,9 +99,9 @@ def epsilon_greedy(values: Tensor, epsilon: Tensor | float) -> Tensor:
     return torch.where(explores, any_action, values.argmax(1))
 
 
-def widen_gap(target: Tensor, values: Tensor, action: Tensor, share: float) -> Tensor:
-    """target - share * (max_a Q(s, a) - Q(s, action)): [N], [N, A], [N] -> [N]."""
-    return torch.add(target, values.gather(1, action[:, None])[:, 0] - values.amax(1), alpha=share)
+def action_gap(values: Tensor, action: Tensor) -> Tensor:
+    """max_a Q(s, a) - Q(s, action): [N, A], [N] -> [N]."""
+    return values.amax(1) - values.gather(1, action[:, None])[:, 0]
 
 
 class QNetwork(nn.Module):
@@ -159,7 +173,8 @@ class DQN(Learner):
         if env.steps < config.warm_up:
             return diagnostics
         if env.steps - self._target_step >= config.target_period:
-            self.target.load_state_dict(self.model.state_dict())
+            for old, new in zip(self.target.parameters(), self.model.parameters(), strict=True):
+                old.copy_(new.detach())
             self._target_step = env.steps
         return {**diagnostics, **self._learn_again()}
 
@@ -170,31 +185,42 @@ class DQN(Learner):
         self.replay.add(batch, torch.stack(weighted).sum(0), first=batch.note)
         return diagnostics
 
-    @torch.no_grad()
-    def bootstrap(self, outlook: Outlook) -> Tensor:
-        """[N] targets."""
-        value = double_q_value(self.model(outlook.observation), self.target(outlook.observation))
-        return torch.addcmul(outlook.reward, outlook.discount, value)
+    def _targets(self, draw: Draw, steps: int) -> Iterator[Tensor]:
+        """Each minibatch's targets, made when it is due so that the newest network chooses."""
+        outlook = self.replay.outlook(draw, steps, self.config.discount)
+        reward, discount, observation = (field.to(self.context.device) for field in outlook)
+        values = in_pieces(self.target, observation[None])[0]
+        if not self.config.double:
+            yield from torch.addcmul(reward, discount, values.amax(1)).chunk(self._updates)
+            return
+        fields = (field.chunk(self._updates) for field in (reward, discount, observation, values))
+        for reward, discount, observation, values in zip(*fields, strict=True):
+            with torch.no_grad():
+                value = double_q_value(self.model(observation), values)
+            yield torch.addcmul(reward, discount, value)
 
     def learn(self) -> Diagnostics:
-        config, replay = self.config, self.replay
+        config, device = self.config, self.context.device
         # One large draw, cut into minibatches, costs far less than many small ones.
-        draw = replay.draw(self._updates * config.batch_size)
-        fields = [*replay.decision(draw), draw.weight]
-        fields += replay.outlook(draw, config.n_step, config.discount)
+        draw = self.replay.draw(self._updates * config.batch_size)
+        observations, actions = (field.to(device) for field in self.replay.decision(draw))
+        weights = draw.weight.to(device) / config.batch_size
+        penalties = torch.zeros_like(weights)
+        if config.action_gap:
+            values = in_pieces(self.target, observations[None])[0]
+            penalties = config.action_gap * action_gap(values, actions)
+        targets = self._targets(draw, config.n_step)
         if config.monte_carlo:
-            fields += replay.outlook(draw, config.monte_carlo_steps, config.discount)
-        pieces = [field.to(self.context.device).chunk(self._updates) for field in fields]
-        for observation, action, weight, *ahead in zip(*pieces, strict=True):
-            target = self.bootstrap(Outlook(*ahead[:3]))
-            if config.monte_carlo:
-                target = target.lerp(self.bootstrap(Outlook(*ahead[3:])), config.monte_carlo)
-            if config.action_gap:
-                target = widen_gap(target, self.target(observation), action, config.action_gap)
-            value = self.model(observation).gather(1, action[:, None])[:, 0]
-            errors = nn.functional.huber_loss(value, target, reduction="none")
-            loss = self.optimiser.minimise(errors @ weight / config.batch_size)
-        return {"value_loss": loss, "value": value.detach().mean()}
+            both = zip(targets, self._targets(draw, config.monte_carlo_steps), strict=True)
+            targets = (near.lerp(far, config.monte_carlo) for near, far in both)
+        fields = (observations, actions[:, None], weights, penalties)
+        pieces = (field.chunk(self._updates) for field in fields)
+        for observation, action, weight, penalty, target in zip(*pieces, targets, strict=True):
+            value = self.model(observation).gather(1, action).view(-1)
+            error = value.detach() - target + penalty
+            # The gradient of half the weighted squared error.
+            self.optimiser.descend(value, weight * error)
+        return {"value_loss": weight @ error.square() / 2, "value": value.detach().mean()}
 
 
 def _capacity(config: DQNConfig, budget: int) -> int:

@@ -45,7 +45,7 @@ _DEFAULTS: dict[Kind, dict[str, Any]] = {
 class PPOConfig(NetworkConfig, TaskRewardConfig):
     rollout: int = Field(128, ge=1, le=65_536, description="Steps of each copy between updates.")
     epochs: PositiveInt = Field(2, description="Passes over each rollout.")
-    batch_size: PositiveInt = Field(1024, description="Samples in one gradient step.")
+    batch_size: PositiveInt = Field(512, description="Samples in one gradient step.")
     clip: PositiveFloat = Field(0.2, description="How far the probability ratio may usefully move.")
     gae_lambda: Fraction = Field(0.95, description="Decay of the advantage's trace.")
     entropy_weight: NonNegativeFloat = Field(0.01, description="Weight of the policy's entropy.")

@@ -15,7 +15,7 @@ from farroom_agents.parts.optimiser import Optimiser
 
 
 class SupervisedConfig(NetworkConfig):
-    greedy: bool = Field(False, description="Act by the likeliest action, not by sampling.")
+    greedy: bool = Field(True, description="Act by the likeliest action, not by sampling.")
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:

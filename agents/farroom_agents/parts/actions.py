@@ -50,7 +50,7 @@ def head_for(spaces: Spaces) -> Categorical | Gaussian:
 
 
 def as_input(action: Tensor, spaces: Spaces) -> Tensor:
-    """Actions as a network takes them, [N, actions]: one-hot, or clipped as the environment does."""
+    """Actions for a network, [N, actions]: one-hot, or clipped as the environment clips them."""
     if spaces.continuous:
         return action.clamp(-1, 1)
     return (action[:, None] == torch.arange(spaces.actions, device=action.device)).float()

@@ -15,7 +15,7 @@ Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 
 
 def initialised(layer: Layer, gain: float = math.sqrt(2)) -> Layer:
-    nn.init.orthogonal_(layer.weight, gain)  # type: ignore[arg-type]
+    nn.init.orthogonal_(layer.weight, gain)
     if layer.bias is not None:
         nn.init.zeros_(layer.bias)
     return layer
@@ -82,7 +82,7 @@ class Network(nn.Module):
         bfloat16: bool = False,
     ) -> None:
         super().__init__()
-        self.bfloat16 = bfloat16
+        self._autocast = bfloat16
         layers, size = _convolutions(spaces.shape) if spaces.pixels else ([], spaces.shape[0])
         if spaces.dtype == torch.uint8 and not spaces.pixels:
             values = torch.arange(256)[:, None]
@@ -97,7 +97,7 @@ class Network(nn.Module):
         self._dense = [*hidden, last]
 
     def forward(self, observation: Tensor) -> Tensor:
-        if not self.bfloat16:
+        if not self._autocast:
             return self._outputs(observation)
         with torch.autocast(observation.device.type, torch.bfloat16, cache_enabled=False):
             return self._outputs(observation).float()

@@ -46,8 +46,13 @@ class Optimiser(Stateful):
 
     def minimise(self, loss: Tensor) -> Tensor:
         """Take one step down the loss, and return it detached."""
+        self.descend(loss, None)
+        return loss.detach()
+
+    def descend(self, outputs: Tensor, slope: Tensor | None) -> None:
+        """Take one step, given the loss's gradient with respect to these outputs."""
         self._gradient.zero_()
-        loss.backward()  # type: ignore[no-untyped-call]
+        outputs.backward(slope)  # type: ignore[no-untyped-call]
         excess = None
         if self._max_norm is not None:
             excess = (torch.linalg.vector_norm(self._gradient) / self._max_norm).clamp_(min=1)
@@ -68,4 +73,3 @@ class Optimiser(Stateful):
             eps=self._epsilon,
             maximize=False,
         )
-        return loss.detach()

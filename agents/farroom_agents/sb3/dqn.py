@@ -16,6 +16,7 @@ from farroom_agents.sb3.bridge import OutsideLearner, as_seen
 
 class SB3DQNConfig(DQNConfig):
     bfloat16: Literal[False] = False
+    double: Literal[False] = False
     action_gap: float = Field(0.0, ge=0, le=0, description="Not in Stable-Baselines3.")
     monte_carlo: float = Field(0.0, ge=0, le=0, description="Not in Stable-Baselines3.")
 

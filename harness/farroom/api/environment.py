@@ -45,7 +45,7 @@ class Blueprint:
     horizon: int
     """No episode is longer than this many steps."""
     tensor_program: bool = False
-    """Steps are torch operations on the device that change the state in place, with no host sync."""
+    """Steps are tensor operations with no host sync. State changes in place."""
     frames_per_step: int = 1
     rooms: int | None = None
     """`Facts.room` stays below this; None where there are no rooms."""

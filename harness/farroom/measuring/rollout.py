@@ -32,7 +32,7 @@ class Rollout:
         self._kept: Block = {}
 
     def run(self, env: Environment, actor: Actor, *, pure: bool) -> tuple[Transitions, Block]:
-        """With a `pure` actor and `Halves`, one half of the copies is emulated while the other's actions are chosen."""
+        """With a `pure` actor and `Halves`, one half is emulated while the other half acts."""
         parts = env.parts if pure and isinstance(env, Halves) else [env]
         lanes = [
             _Lane(

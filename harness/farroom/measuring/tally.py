@@ -1,4 +1,4 @@
-"""Counting what happened: episodes, rooms, cells, the first reward and the environment's metrics."""
+"""Counting what happened: episodes, rooms, cells, the first reward and other metrics."""
 
 from array import array
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ def join(blocks: Sequence[Block], dim: int) -> Block:
 
 
 def episode_totals(gains: Tensor, done: Tensor, carried: Tensor) -> Tensor:
-    """Running sums that restart after each episode's end: [K, T, B], [T, B], [K, B] -> [K, T, B]."""
+    """Running sums that restart after each episode: [K, T, B], [T, B], [K, B] -> [K, T, B]."""
     sums = torch.cat([torch.zeros_like(carried)[:, None], carried[:, None] + gains.cumsum(1)], 1)
     time = torch.arange(1, len(done) + 1, device=done.device)[:, None]
     ended = torch.cummax(time * done, 0).values

@@ -92,7 +92,7 @@ class Trial:
             budget=spec.steps,
             seed=seed,
             device=spec.device,
-            demonstrations=shown and shown.transitions,
+            demonstrations=shown.transitions if shown else None,
             cuda_graphs=spec.cuda_graphs and on_card,
         )
         self.agent = spec.agent(spec.agent_config, context)
@@ -159,8 +159,8 @@ class Trial:
             tally = self._meter.read()
             played = self._evaluate()
             for mark in due:
-                rooms = tally.rooms and tally.rooms.entered_by(mark)
-                cells = tally.cells and tally.cells.entered_by(mark)
+                rooms = tally.rooms.entered_by(mark) if tally.rooms else None
+                cells = tally.cells.entered_by(mark) if tally.cells else None
                 self.curve.append(self._point(mark, played, rooms, cells))
 
     def _point(self, step: int, played: Tally, rooms: int | None, cells: int | None) -> CurvePoint:
@@ -201,13 +201,13 @@ class Trial:
             acting_s=clock.seconds("acting") or None,
             learning_s=clock.seconds("learning"),
             evaluation_s=clock.seconds("evaluation"),
-            demonstrations=shown and shown.episodes,
-            demonstration_steps=shown and len(shown.transitions.action),
-            expert_score=shown and shown.score,
-            expert_success=shown and shown.success,
+            demonstrations=shown.episodes if shown else None,
+            demonstration_steps=len(shown.transitions.action) if shown else None,
+            expert_score=shown.score if shown else None,
+            expert_success=shown.success if shown else None,
             expert_queries=self._meter.expert_queries if asks else None,
             metrics=final.metrics,
-        ).model_copy(update=self._telemetry and self._telemetry.stop())
+        ).model_copy(update=self._telemetry.stop() if self._telemetry else None)
         atlas, visits = self._env.atlas(), None
         if atlas is not None and cells is not None:
             (entered,) = cells.nonzero()
@@ -218,7 +218,7 @@ class Trial:
             curve=[*(point for point in self.curve if point.step < last_step), final],
             episodes=self._episodes(tally, played),
             visits=visits,
-            atlas=atlas and atlas.picture,
+            atlas=atlas.picture if atlas else None,
             policy_state=self.agent.policy_state(),
             episodes_restarted=self._episodes_restarted,
         )
@@ -243,7 +243,7 @@ class Trial:
             "wall_s": perf_counter() - self._started,
             "generator": torch.get_rng_state(),
             "card_generator": torch.cuda.get_rng_state(self.spec.device) if on_card else None,
-            "telemetry": self._telemetry and self._telemetry.state_dict(),
+            "telemetry": self._telemetry.state_dict() if self._telemetry else None,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

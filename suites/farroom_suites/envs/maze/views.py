@@ -24,8 +24,8 @@ def vector_views(layout: Layout) -> NDArray[np.float32]:
     tiles.flat[layout.goal] = -1
     windows = sliding_window_view(np.pad(tiles, SIGHT, constant_values=1), (WINDOW, WINDOW))
     screen = np.zeros((tiles.size, VECTOR_SCREEN))
-    parts = [screen, windows.reshape(tiles.size, -1), layout.wallpaper[layout.room.ravel()]]
-    return np.concatenate(parts, axis=1).astype(np.float32)
+    wallpaper = layout.wallpaper[layout.room.ravel()]
+    return np.hstack([screen, windows.reshape(tiles.size, -1), wallpaper]).astype(np.float32)
 
 
 def pixel_views(layout: Layout) -> NDArray[np.uint8]:

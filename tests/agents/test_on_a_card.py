@@ -1,0 +1,52 @@
+import pytest
+import torch
+
+from farroom_suites.envs.atari.environment import Atari
+from tests.trials import AGENTS, SMALL_MAZE, Signs, brief, complete, start, tensors, train
+
+pytestmark = pytest.mark.gpu
+
+CARD = torch.device("cuda", 0)
+
+
+@pytest.mark.parametrize("pixels", [False, True])
+@pytest.mark.parametrize("name", [name for name in AGENTS if name != "random"])
+def test_each_agent_learns_and_its_telemetry_is_filled_in(name, pixels):
+    settings = {"updates": 200} if name == "bc" else {"rollout": 16}
+    steps = 2000 if name == "dagger" else 24_000
+    options = {"episodes": 64, "demonstrations": 16, "device": CARD}
+    figures = train(name, steps, Signs, {"pixels": pixels}, settings, **options).figures
+    assert figures.success >= 0.8
+    assert figures.gpu_memory_mb > 0
+    assert 0 <= figures.gpu_util <= 100
+    assert name == "bc" or figures.gpu_energy_j > 0
+
+
+@pytest.mark.parametrize("name", [name for name in AGENTS if name not in ("bc", "dagger")])
+def test_graphs_match_eager(name):
+    def run(cuda_graphs):
+        task = SMALL_MAZE | {"tv": "static", "sticky": 0.25}
+        return train(
+            name, 1280, task=task, settings=brief(name), device=CARD, cuda_graphs=cuda_graphs
+        )
+
+    eager, replayed = run(False), run(True)
+    assert replayed.visits == eager.visits
+    states = (tensors(outcome.policy_state) for outcome in (replayed, eager))
+    torch.testing.assert_close(*states, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["dqn-count", "ppo-rnd", "ppo-icm", "dagger", "gail"])
+def test_atari_pixels_train_and_resume_with_overlap(name):
+    def begin():
+        options = {"episodes": 2, "demonstrations": 2, "device": CARD, "cores": 2, "overlap": True}
+        return start(name, 512, Atari, {"max_frames": 1000}, brief(name), **options)
+
+    first, second = begin(), begin()
+    first.advance()
+    second.load_state_dict(first.state_dict())
+    first.close()
+    assert second.steps == 128
+    figures = complete(second).figures
+    assert figures.steps == 512
+    assert min(figures.environment_s, figures.acting_s, figures.learning_s) > 0

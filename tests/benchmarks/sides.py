@@ -1,0 +1,39 @@
+"""farroom's side of a race, with its meter on."""
+
+import torch
+
+from farroom.api import Setup
+from farroom.measuring.meter import Meter
+from tests.trials import CPU, start
+
+ENDLESS = 10**10
+
+
+def training(name, steps, *arguments, **options):
+    """A function that trains on for this many steps."""
+    trial = start(name, ENDLESS, *arguments, **options)
+
+    def train():
+        before = trial.steps
+        while trial.steps < before + steps:
+            trial.advance()
+        return trial.steps - before
+
+    return train
+
+
+def stepping(kind, task, copies, length, cores=1, device=CPU):
+    """A function that plays random actions, `length` in each copy, and reads the meter."""
+    config = kind.Config(**task)
+    blueprint = kind.blueprint(config)
+    meter = Meter(kind(config, Setup(copies, 0, device, cores=cores)), blueprint)
+
+    def act(observation, first):
+        return torch.randint(blueprint.spaces.actions, first.shape, device=device), None
+
+    def play():
+        batch = meter.collect(act, length, pure=True)
+        meter.read()
+        return batch.reward.numel()
+
+    return play

@@ -1,0 +1,36 @@
+"""Throughput on a GPU. `pytest -m gpu` prints the figures."""
+
+import os
+
+import pytest
+import torch
+
+from farroom_suites.envs.atari.environment import Atari
+from tests.benchmarks.sides import stepping, training
+
+pytestmark = pytest.mark.gpu
+
+CARD = torch.device("cuda", 0)
+
+
+@pytest.mark.parametrize("cuda_graphs", [False, True])
+def test_ppo_on_the_maze(race, cuda_graphs):
+    settings = {"copies": 4096, "rollout": 32, "batch_size": 32_768}
+    race(training("ppo", 2**21, settings=settings, device=CARD, cuda_graphs=cuda_graphs))
+
+
+@pytest.mark.parametrize("options", ["plain", "tuned"])
+def test_ppo_rnd_on_montezuma_against_the_emulators_alone(race, options):
+    tuned, cores = options == "tuned", min(16, len(os.sched_getaffinity(0)))
+    settings = {"copies": 128, "rollout": 128, "batch_size": 4096, "bonus_batch_size": 1024}
+    ours = training(
+        "ppo-rnd",
+        128 * 128,
+        Atari,
+        settings=settings | {"bfloat16": tuned},
+        device=CARD,
+        cores=cores,
+        overlap=tuned,
+        cuda_graphs=tuned,
+    )
+    race(ours, stepping(Atari, {}, 128, 128, cores=cores), rounds=9)
