@@ -21,12 +21,16 @@ def agent_named(name):
     return pkgutil.resolve_name(CATALOGUE["agents"][name])
 
 
+def _that_apply(name, wanted):
+    return {key: wanted[key] for key in wanted if key in agent_named(name).Config.model_fields}
+
+
 def brief(name):
     """Settings with which an agent makes several iterations in a thousand steps."""
     wanted = {"copies": 8, "rollout": 16, "batch_size": 32, "warm_up": 100, "width": 32}
     wanted |= {"updates": 250, "first_updates": 5, "replay_ratio": 2.0, "capacity": 600}
     wanted |= {"bonus_width": 16, "epochs": 1, "target_period": 300}
-    return {key: wanted[key] for key in wanted if key in agent_named(name).Config.model_fields}
+    return _that_apply(name, wanted)
 
 
 def start(agent, steps, env=Maze, task=None, settings=None, *, episodes=8, marks=1, **spec):
@@ -165,3 +169,13 @@ class Signs(Environment):
     def expert(self):
         side = self.sign ^ self.config.wrong_expert
         return (side[:, None] - 0.5) if self.config.continuous else side
+
+
+def on_signs(name, task=None, settings=None, steps=12_000, **spec):
+    """An agent's figures on `Signs`, given updates enough to learn it."""
+    wanted = {"rollout": 16, "batch_size": 64, "updates": 200, "queries": 1000}
+    wanted |= {"discriminator_share": 1.0, "discriminator_batch_size": 64}
+    settings = _that_apply(name, wanted) | (settings or {})
+    return train(
+        name, steps, Signs, task, settings, episodes=128, demonstrations=16, **spec
+    ).figures

@@ -2,9 +2,7 @@ import pytest
 import torch
 
 from farroom_agents.imitation.gail import Discriminator
-from tests.trials import SMALL_MAZE, Signs, agent_named, brief, start, train
-
-QUICK = {"rollout": 16}
+from tests.trials import SMALL_MAZE, Signs, agent_named, brief, on_signs, start
 
 
 def test_daggers_data_grows_by_exactly_the_experts_queries():
@@ -29,14 +27,12 @@ def test_daggers_labels_are_the_experts_for_the_states_that_it_reached():
 def test_a_constant_discriminator_fails_the_task(monkeypatch, fatal, logit):
     """With fatal turns, paying for survival would solve it; without, paying for ending would."""
     monkeypatch.setattr(Discriminator, "reward", lambda _, batch: batch.reward + logit)
-    outcome = train("gail", 12_000, Signs, {"fatal": fatal}, QUICK, episodes=256)
-    assert outcome.figures.success < 0.4
+    assert on_signs("gail", {"fatal": fatal}).success < 0.4
 
 
 @pytest.mark.parametrize("name", ["bc", "dagger", "gail"])
 def test_bad_demonstrations_score_badly(name):
     assert not agent_named(name).sees_reward
-    settings, steps = ({"updates": 200}, 1) if name == "bc" else (QUICK, 6000)
-    outcome = train(name, steps, Signs, {"wrong_expert": True}, settings, episodes=64)
-    assert outcome.figures.expert_success == 0
-    assert outcome.figures.success < 0.05
+    figures = on_signs(name, {"wrong_expert": True})
+    assert figures.expert_success == 0
+    assert figures.success < 0.05

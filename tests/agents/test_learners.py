@@ -7,7 +7,7 @@ from farroom_agents.learners.dqn import DQN, DQNConfig
 from farroom_agents.learners.ppo import PPO, PPOConfig
 from farroom_agents.parts.rewards import Stream, TaskReward
 from farroom_suites.envs.gym_task import GymTask
-from tests.trials import OUTSIDE, Clock, Signs, context_for, train, transitions
+from tests.trials import OUTSIDE, Clock, Signs, context_for, on_signs, train, transitions
 
 SPACES = Spaces((1,), torch.float32, 2)
 ONE = torch.ones(1, 1)
@@ -52,9 +52,9 @@ def fitted_value(rewards, end, **settings):
     before = time[..., None].float()
     fields = {"reward": tensor(rewards)[:, None], "note": time == 0, end: time == steps - 1}
     dqn.store(transitions(before, before + 1, **fields))
-    dqn.learn()
-    dqn.optimiser.scale_rate(0.05)
-    dqn.learn()
+    for share in (1, 0.1, 0.02):
+        dqn.optimiser.scale_rate(share)
+        dqn.learn()
     return dqn.model(0 * ONE)[0, 0].item()
 
 
@@ -78,26 +78,16 @@ def test_the_score_is_raw_while_learning_is_clipped(name):
 @pytest.mark.parametrize("pixels", [False, True])
 @pytest.mark.parametrize("name", ["ppo", "dqn", "bc", "dagger", "gail"])
 def test_each_learner_solves_a_small_task(name, pixels):
-    settings = {"ppo": {"rollout": 16}, "gail": {"rollout": 16}, "bc": {"updates": 200}}
-    steps = 2000 if name == "dagger" else 12_000
-    outcome = train(
-        name, steps, Signs, {"pixels": pixels}, settings.get(name), episodes=64, demonstrations=16
-    )
-    assert outcome.figures.success >= 0.9
+    assert on_signs(name, {"pixels": pixels}).success >= 0.9
 
 
-@pytest.mark.parametrize("name", ["ppo", "bc", "gail"])
+@pytest.mark.parametrize("name", ["ppo", "bc", "dagger", "gail"])
 def test_continuous_actions_are_learned(name):
-    settings = {"updates": 200} if name == "bc" else {"rollout": 16, "batch_size": 128}
-    outcome = train(
-        name, 16_000, Signs, {"continuous": True}, settings, episodes=64, demonstrations=16
-    )
-    assert outcome.figures.success >= 0.9
+    assert on_signs(name, {"continuous": True}, steps=36_000).success >= 0.9
 
 
 def test_bfloat16_learns_too():
-    settings = {"rollout": 16, "bfloat16": True, "width": 32}
-    assert train("ppo", 12_000, Signs, settings=settings, episodes=64).figures.success >= 0.9
+    assert on_signs("ppo", settings={"bfloat16": True}).success >= 0.9
 
 
 @pytest.mark.parametrize("name", ["ppo", "dqn"])

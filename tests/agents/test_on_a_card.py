@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from farroom_suites.envs.atari.environment import Atari
-from tests.trials import AGENTS, SMALL_MAZE, Signs, brief, complete, start, tensors, train
+from tests.trials import AGENTS, SMALL_MAZE, brief, complete, on_signs, start, tensors, train
 
 pytestmark = pytest.mark.gpu
 
@@ -12,10 +12,7 @@ CARD = torch.device("cuda", 0)
 @pytest.mark.parametrize("pixels", [False, True])
 @pytest.mark.parametrize("name", [name for name in AGENTS if name != "random"])
 def test_each_agent_learns_and_its_telemetry_is_filled_in(name, pixels):
-    settings = {"updates": 200} if name == "bc" else {"rollout": 16}
-    steps = 2000 if name == "dagger" else 24_000
-    options = {"episodes": 64, "demonstrations": 16, "device": CARD}
-    figures = train(name, steps, Signs, {"pixels": pixels}, settings, **options).figures
+    figures = on_signs(name, {"pixels": pixels}, device=CARD)
     assert figures.success >= 0.8
     assert figures.gpu_memory_mb > 0
     assert 0 <= figures.gpu_util <= 100

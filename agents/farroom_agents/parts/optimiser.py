@@ -68,7 +68,8 @@ class Optimiser(Stateful):
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
-            lr=self._rate,
+            # The meta device has this kernel only for a plain number.
+            lr=self._learning_rate if outputs.is_meta else self._rate,
             weight_decay=0.0,
             eps=self._epsilon,
             maximize=False,
