@@ -110,4 +110,4 @@ def _minari() -> Any:
     try:
         return importlib.import_module("minari")
     except ImportError:
-        raise InputError("Minari is not installed. Run: pip install 'farroom[minari]'") from None
+        raise InputError("Minari is not installed. Run: pip install 'minari[hdf5]'") from None

@@ -29,10 +29,10 @@ def sweep(request: Request, parent: int | None = None) -> int:
     console, run, settings = plain_console(), request.folder, request.suite.settings
     if settings.tensorboard and not importlib.util.find_spec("tensorboard"):
         raise request.suite.origin.error(
-            ("tensorboard",), "it is not installed. Run: pip install 'farroom[tensorboard]'"
+            ("tensorboard",), "it is not installed. Run: pip install tensorboard"
         )
     if request.ray is not None and not importlib.util.find_spec("ray"):
-        raise InputError("--ray: Ray is not installed. Run: pip install 'farroom[ray]'")
+        raise InputError("--ray: Ray is not installed. Run: pip install ray")
     with ExitStack() as stack:
         cards_wanted = request.device != "cpu"
         if request.ray is None:
