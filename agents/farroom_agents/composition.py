@@ -90,6 +90,10 @@ def with_bonus(
         def unsuitable(cls, config: Any, spaces: Spaces) -> str | None:
             return learner.unsuitable(config, spaces) or bonus.unsuitable(config, spaces)
 
+        @classmethod
+        def memory_bytes(cls, config: Any, spaces: Spaces, budget: int) -> int:
+            return learner.memory_bytes(config, spaces, budget) + bonus.memory_bytes(config, spaces)
+
         def __init__(self, config: Any, context: Context) -> None:
             stream = Stream(
                 "bonus",

@@ -10,6 +10,7 @@ from farroom_agents.bonuses.cts import CTS, pseudo_count
 from farroom_agents.bonuses.forward import ForwardPrediction
 from farroom_agents.bonuses.icm import ICM
 from farroom_agents.bonuses.rnd import RND
+from farroom_agents.bonuses.simhash import SimHash
 from tests.trials import AGENTS, CPU, SMALL_MAZE, brief, context_for, start, tensors, transitions
 
 VECTORS = Spaces((12,), torch.float32, 3)
@@ -61,6 +62,16 @@ def test_a_hashed_state_earns_one_over_the_root_of_its_visits():
     batch = transitions(states[torch.tensor([[0, 0], [0, 1], [0, 1]])])
     bonus.observe(batch)
     assert_close(bonus.reward(batch)[1], torch.tensor([4.01, 2.01]) ** -0.5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_standardised_hash_separates_states_far_from_the_origin(seed):
+    torch.manual_seed(seed)
+    states = 100 + torch.rand(1000, 1, 2) * torch.tensor([1.0, 0.01])
+    counter = SimHash((2,), 32, CPU, standardise=True)
+    counter.add(states)
+    assert counter.counts.count_nonzero() > 50
+    assert counter.counts.max() < 200
 
 
 def test_a_pseudo_count_recovers_the_count_behind_a_frequency():

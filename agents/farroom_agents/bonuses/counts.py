@@ -13,6 +13,7 @@ from torch import Tensor
 from farroom.api import Blueprint, Context, Spaces, Transitions
 from farroom_agents.bonuses.cts import CTS
 from farroom_agents.bonuses.simhash import SimHash
+from farroom_agents.parts.kinds import Kind, kind_of
 from farroom_agents.parts.networks import frame_shape, newest_frame
 from farroom_agents.parts.rewards import Bonus, BonusConfig
 
@@ -22,10 +23,17 @@ COUNT_OFFSET = 0.01
 class CountsConfig(BonusConfig):
     counter: Literal["simhash", "cts"] = Field("simhash", description="How visits are estimated.")
     hash_bits: int = Field(32, ge=1, le=1024, description="More bits tell more states apart.")
+    standardise: bool = Field(False, description="Hash in units of the first rollout's spread.")
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        return super().defaults(blueprint) | ({"counter": "cts"} if blueprint.spaces.pixels else {})
+        own: dict[Kind, dict[str, Any]] = {
+            "vector": {},
+            "ram": {"standardise": True, "hash_bits": 16},
+            "other": {"standardise": True},
+        }
+        pictures = {"counter": "cts", "standardise": True}
+        return super().defaults(blueprint) | own.get(kind_of(blueprint), pictures)
 
 
 def count_bonus(visits: Tensor) -> Tensor:
@@ -45,12 +53,16 @@ class Counts(Bonus):
         self.counter = (
             CTS(shape, context.device)
             if config.counter == "cts"
-            else SimHash(shape, config.hash_bits, context.device)
+            else SimHash(shape, config.hash_bits, context.device, standardise=config.standardise)
         )
 
     @classmethod
     def unsuitable(cls, config: CountsConfig, spaces: Spaces) -> str | None:
         return "CTS needs pixels" if config.counter == "cts" and not spaces.pixels else None
+
+    @classmethod
+    def memory_bytes(cls, config: CountsConfig, spaces: Spaces) -> int:
+        return CTS.memory_bytes(spaces.shape) if config.counter == "cts" else 0
 
     def _frames(self, batch: Transitions) -> Tensor:
         return newest_frame(batch.final_observation, self.context.spaces)

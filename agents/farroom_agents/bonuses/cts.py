@@ -43,6 +43,10 @@ class CTS:
         self.log_odds = torch.zeros(pixels * NODES, device=device)
         """Of a node's own prediction against its child's."""
 
+    @staticmethod
+    def memory_bytes(shape: tuple[int, ...]) -> int:
+        return min(SIDE, shape[1]) * min(SIDE, shape[2]) * NODES * (LEVELS + 2) * 4
+
     def _paths(self, frames: Tensor) -> list[tuple[Tensor, Tensor]]:
         """For each depth from the root, every pixel's node and its entry in `counts`: [N * P]."""
         grey = frames.float().mean(1, keepdim=True)

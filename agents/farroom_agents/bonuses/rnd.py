@@ -2,7 +2,8 @@
 
 A state is novel while a trained network still fails to match a fixed random one on it.
 Unlike the paper: vectors use perceptrons; units are ReLU; the predictor is one layer deeper than
-the target, not two; it has its own optimiser; and the whitening starts from the first rollout
+the target, not two; it has its own optimiser, and makes one pass over `bonus_share` of a rollout
+instead of taking a quarter of it in each epoch; and the whitening starts from the first rollout
 rather than from a separate random walk.
 """
 

@@ -1,8 +1,8 @@
 """Proximal policy optimisation (Schulman et al., 2017), with a value head for each reward stream.
 
 Unlike the paper, policy and values share their hidden layers for vectors too, units are ReLU,
-advantages are normalised over each rollout, a time limit is bootstrapped through, and a
-non-episodic stream's rewards are centred on each rollout's mean.
+advantages are normalised over each rollout, gradients are clipped, a time limit is bootstrapped
+through, and a non-episodic stream's rewards are centred on each rollout's mean.
 """
 
 import math
@@ -34,7 +34,7 @@ from farroom_agents.parts.rewards import Stream, TaskRewardConfig
 
 _EMULATED = {"copies": 16, "rollout": 64, "epochs": 4, "batch_size": 256, "learning_rate": 2.5e-4}
 _DEFAULTS: dict[Kind, dict[str, Any]] = {
-    "vector": {"copies": 32, "learning_rate": 3e-3, "entropy_weight": 0.005},
+    "vector": {"copies": 16, "learning_rate": 3e-3, "entropy_weight": 0.005},
     "pixels": {"copies": 32, "rollout": 64, "batch_size": 256, "entropy_weight": 0.005},
     "ram": _EMULATED | {"clip": 0.1},
     "screen": _EMULATED | {"clip": 0.1},

@@ -9,4 +9,4 @@ from farroom_agents.learners.ppo import PPO
 
 # On small tasks the first rollouts' large errors set the return's deviation for good, and dividing
 # by it sinks the later bonus below the noise of the values.
-PPORND = with_bonus(PPO, RND, {"vector": {"copies": 16, "bonus_scaling": "clipped"}})
+PPORND = with_bonus(PPO, RND, {"vector": {"bonus_scaling": "clipped"}})

@@ -121,3 +121,8 @@ class Bonus(RewardSource):
     def unsuitable(cls, config: Any, spaces: Spaces) -> str | None:
         """Why this bonus cannot work on these spaces, if it cannot."""
         return None
+
+    @classmethod
+    def memory_bytes(cls, config: Any, spaces: Spaces) -> int:
+        """A rough size of its large tables."""
+        return 0

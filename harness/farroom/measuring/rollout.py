@@ -94,8 +94,9 @@ class _Lane:
         clock: Stopwatch,
     ) -> None:
         self.copies = slice(env.setup.first_copy, env.setup.first_copy + env.setup.copies)
-        self.observation = observation[self.copies]
-        self.first = first[self.copies]
+        # Copies, as an actor may keep these as its note and the originals change after the run.
+        self.observation = observation[self.copies].clone()
+        self.first = first[self.copies].clone()
         self.actions: list[Tensor] = []
         self.notes: list[Tensor] = []
         self.steps: list[Block] = []

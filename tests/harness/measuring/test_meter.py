@@ -34,8 +34,8 @@ def test_rewards_of_100_and_300_report_400_whatever_the_agent_does_to_its_batch(
 
 
 def test_no_stored_transition_spans_two_episodes():
-    batch = metered(3).collect(still, 12)
-    assert batch.done.sum() == 6 + 4 + 3
+    batch = metered(3).collect(still, 11)
+    assert batch.done.sum() == 5 + 3 + 2
     assert (batch.final_observation - batch.observation == torch.tensor([0.0, 1.0])).all()
     assert torch.equal(batch.note, batch.observation[..., 1] == 0)
 
