@@ -22,10 +22,22 @@ from farroom.statistics.intervals import (
 RESAMPLES = 1000
 
 
-def interquartile_mean(runs: Floats) -> Floats:
-    """The mean after dropping a quarter of the runs, rounded down, from each end."""
-    cut = runs.shape[-1] // 4
-    return np.asarray(np.sort(runs, axis=-1)[..., cut : runs.shape[-1] - cut].mean(-1))
+def interquartile_mean(tasks: Sequence[Floats], *, rounded: bool = True) -> Floats:
+    """The mean after dropping a quarter of the runs from each end: of 15, 3 or, unrounded, 3.75.
+
+    Every task weighs the same, or losing seeds on a hard task would raise the figure.
+    """
+    runs, seeds = np.concatenate(tasks, axis=-1), np.array([each.shape[-1] for each in tasks])
+    count = runs.shape[-1]
+    weights = np.repeat(count / len(tasks) / seeds, seeds)
+    if np.ptp(seeds):
+        weights = weights[np.argsort(runs, axis=-1)]
+    cut = count // 4 if rounded else count / 4
+    edges = np.clip(weights.cumsum(-1).round(9), cut, count - cut)
+    kept, runs = np.diff(edges, prepend=cut), np.sort(runs, axis=-1)
+    # Counting from a kept run leaves no rounding error where all the kept ones are equal.
+    first = np.take_along_axis(runs, np.broadcast_to(kept, runs.shape).argmax(-1)[..., None], -1)
+    return np.asarray(first[..., 0] + ((runs - first) * kept).sum(-1) / (count - 2 * cut))
 
 
 def point_aggregates(tasks: Sequence[Floats]) -> dict[str, Floats]:
@@ -33,7 +45,7 @@ def point_aggregates(tasks: Sequence[Floats]) -> dict[str, Floats]:
     shortfalls = [np.maximum(1 - scores, 0).mean(-1) for scores in tasks]
     return {
         "median": np.median(means, axis=-1),
-        "iqm": interquartile_mean(np.concatenate(tasks, axis=-1)),
+        "iqm": interquartile_mean(tasks),
         "optimality_gap": np.mean(shortfalls, axis=0),
     }
 
@@ -55,7 +67,7 @@ def aggregate(tasks: Sequence[Floats]) -> dict[str, Estimate]:
     runs = np.concatenate(tasks, axis=-1)
     corrections = {
         "median": points["median"] - replicates["median"].mean(-1),
-        "iqm": _exact_middle_half(runs) - points["iqm"],
+        "iqm": interquartile_mean(tasks, rounded=False) - points["iqm"],
     }
     estimates = {"mean": mean}
     for name, value in points.items():
@@ -71,13 +83,6 @@ def aggregate(tasks: Sequence[Floats]) -> dict[str, Estimate]:
     if len(tasks) <= 2:
         estimates["median"] = mean
     return estimates
-
-
-def _exact_middle_half(runs: Floats) -> Floats:
-    """The IQM without rounding: of 15 runs it drops 3.75 from each end, where the IQM drops 3."""
-    count = runs.shape[-1]
-    weights = np.diff(np.clip(np.arange(count + 1), count / 4, 3 * count / 4))
-    return np.asarray(np.sort(runs, axis=-1) @ weights / weights.sum())
 
 
 def _resample(scores: Floats, generator: np.random.Generator) -> Floats:

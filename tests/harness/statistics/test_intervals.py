@@ -23,6 +23,20 @@ def test_aggregates_match_a_hand_calculation():
     assert found["optimality_gap"].value == pytest.approx((0.75 + 0.5 + 0) / 3)
 
 
+def test_losing_seeds_on_a_hard_task_does_not_raise_the_iqm():
+    assert aggregate(arrays([1] * 10, [0] * 3))["iqm"].value == pytest.approx(0.5)
+    # Each 0.2 weighs 2 and each other run 2/3, and a weight of 2 is dropped from each end.
+    uneven = aggregate(arrays([0.2, 0.2], [0, 0.5, 0.8, 1, 1, 1]))["iqm"]
+    assert uneven.value == pytest.approx((0.2 * 8 / 3 + (0.5 + 0.8) * 2 / 3) / 4)
+
+
+def test_an_iqm_that_no_seed_moves_gets_no_interval_with_uneven_seeds():
+    steady = [[0.1] * seeds for seeds in (3, 7, 6, 9)]
+    iqm = aggregate(arrays([0.1, 0.5, -0.3], *steady))["iqm"]
+    assert iqm.value == 0.1
+    assert np.isnan(iqm.interval()).all()
+
+
 def test_the_interval_of_a_difference_is_welchs():
     first, second = arrays([1, 2, 4, 8], [0, 1, 1, 2, 2, 3])
     expected = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
