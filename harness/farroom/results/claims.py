@@ -30,6 +30,7 @@ def judge_claims(
     sources: Sequence[Source], entries: Sequence[Entry], trials: pd.DataFrame
 ) -> pd.DataFrame:
     rows = {}
+    task_names = {entry.task: entry.record.task for entry in entries}
     for source in sources:
         labels: dict[str, dict[tuple[str, str], None]] = {}
         for entry in entries:
@@ -44,6 +45,9 @@ def judge_claims(
                     _values(trials, name, found, claim.metric)
                     for name, found in zip(names, cells, strict=True)
                 ]
+                tasks = {found[0][0] for found in cells}
+                if len({task_names[task] for task in tasks}) < len(tasks):
+                    raise UndecidedError(f"{' and '.join(names)} ran under different protocols")
                 shown = ["/".join(found[0]) for found in cells]
                 result = _bound(claim, shown[0], sides[0]) if claim.of else _order(shown, *sides)
             except UndecidedError as reason:

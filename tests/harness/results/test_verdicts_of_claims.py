@@ -56,3 +56,9 @@ def test_an_environments_own_metric_can_be_claimed(tmp_path):
 def test_a_claim_without_data_is_undecided_and_says_why(tmp_path, claim, reason):
     found = judge(tmp_path, cell("t", "a", [1]), at_most=5, **claim)
     assert found[["verdict", "evidence"]].tolist() == ["undecided", reason]
+
+
+@pytest.mark.parametrize(("task", "verdict"), [("t", "undecided"), ("u", "holds")])
+def test_two_tasks_may_be_compared_but_not_one_task_under_two_budgets(tmp_path, task, verdict):
+    cells = cell("t", "a", [1] * 3, steps=5000), cell(task, "b", [0] * 3)
+    assert judge(tmp_path, *cells, higher="t/a", lower=f"{task}/b")["verdict"] == verdict
