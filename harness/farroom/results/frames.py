@@ -38,6 +38,17 @@ CURVE_COLUMNS = [
     "cells",
     "training_s",
 ]
+_OUR_NAMES = {
+    *(*TRIAL_COLUMNS, *FIGURES, *LAST_COLUMNS, *CURVE_COLUMNS),
+    *("seeds", "failed", "missing", "all_same", "success_low", "success_high"),
+    *("successful", "successful_seeds"),
+}
+"""The columns of the tables of trials, curves and tasks."""
+
+
+def _apart(metrics: Mapping[str, float]) -> dict[str, float]:
+    """An environment's metrics, with `env_` before any name that one of our columns has."""
+    return {"env_" * (name in _OUR_NAMES) + name: value for name, value in metrics.items()}
 
 
 def area_under_curve(curve: Sequence[CurvePoint]) -> float | None:
@@ -59,11 +70,15 @@ def trials_frame(
         row: dict[str, Any] = {}
         if record.status == "done":
             row = {name: getattr(record.figures, name) for name in FIGURES}
-            row["auc"] = area_under_curve(record.curve)
+            metrics = dict(record.figures.metrics)
+            # A CSV has no curve, and may give the area instead.
+            row["auc"] = (
+                area_under_curve(record.curve) if record.curve else metrics.pop("auc", None)
+            )
             row["solved_step"] = next(
                 (point.step for point in record.curve if (point.success or 0) >= SOLVED), None
             )
-            row |= {k: v for k, v in record.figures.metrics.items() if row.get(k) is None}
+            row |= _apart(metrics)
         row |= {name: getattr(record, name) for name in ("suite", "seed", "status", "device")}
         row |= {name: getattr(record, name) for name in LAST_COLUMNS[2:6]}
         row |= {name: getattr(record.provenance, name) for name in LAST_COLUMNS[6:]}
@@ -88,7 +103,7 @@ def curves_frame(entries: Sequence[Entry]) -> pd.DataFrame:
     """One row per finished trial and evaluation mark, with its metrics and diagnostics."""
     rows = [
         point.diagnostics
-        | point.metrics
+        | _apart(point.metrics)
         | {"task": entry.task, "agent": entry.agent, "seed": entry.record.seed}
         | {name: getattr(point, name) for name in CURVE_COLUMNS[3:]}
         for entry in entries

@@ -20,7 +20,6 @@ from farroom.statistics.intervals import (
     rank_ranges,
 )
 
-AGGREGATES = ("mean", "median", "iqm", "optimality_gap")
 LEADERBOARD_COLUMNS = [
     *("track", "agent", "tasks", "seeds", "mean", "median", "iqm", "iqm_low", "iqm_high"),
     *("optimality_gap", "rank", "rank_worst", "mean_low", "mean_high", "median_low"),

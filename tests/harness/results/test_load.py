@@ -31,6 +31,15 @@ def test_a_run_gives_trials_curves_and_episodes(tmp_path):
     assert results.episodes.query("seed == 1 and step == 1000")["score"].tolist() == [30]
 
 
+def test_an_environments_metric_may_have_the_name_of_any_of_our_columns(tmp_path):
+    plain = load(write_run(tmp_path / "plain", cell("t", "a", [1, 1])))
+    names = [*plain.trials.columns, *plain.tasks().columns]
+    run = write_run(tmp_path / "run", cell("t", "a", [1, 1], metrics=[dict.fromkeys(names, 7)] * 2))
+    tasks = load(run).tasks()
+    assert tasks[plain.tasks().columns].equals(plain.tasks())
+    assert (tasks[[f"env_{name}" for name in names]] == 7).all(axis=None)
+
+
 def test_failed_and_missing_seeds_are_counted_and_score_nothing(tmp_path):
     run = write_run(tmp_path, cell("t", "a", [1, None, "interrupted", 1]), cell("t", "b", [None]))
     rows = board(run)
