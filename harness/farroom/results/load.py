@@ -75,11 +75,20 @@ class Results:
         """One range per task, so that all its agents are on one scale."""
         given = read_reference(reference) if reference else {}
         ranges: dict[str, tuple[float, float]] = {}
+        origins: dict[str, Path] = {}
         for entry in self.entries:
             found = given.get(entry.record.task, entry.record.score_range)
             if found and found[0] < found[1]:
-                ranges.setdefault(entry.task, found)
+                origin = origins.setdefault(entry.task, entry.source.path)
+                if (first := ranges.setdefault(entry.task, found)) != found:
+                    raise InputError(
+                        f"task {entry.task!r} has (low, high) = {first} in {origin}, and {found} "
+                        f"in {entry.source.path}. Give one range for it with --reference."
+                    )
+        tasks = list(dict.fromkeys(entry.record.task for entry in self.entries))
         missing = list(dict.fromkeys(e.record.task for e in self.entries if e.task not in ranges))
+        if given.keys().isdisjoint(tasks):
+            missing = tasks
         if reference and missing:
             names, hint = ", ".join(map(repr, missing)), nearest(missing[0], given)
             raise InputError(f"{reference}: no row for task {names}. {hint}")

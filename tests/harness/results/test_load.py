@@ -100,6 +100,22 @@ def test_a_reference_that_lacks_a_task_is_refused(tmp_path):
         load(scores, reference=tmp_path / "ranges.csv")
 
 
+def test_a_reference_that_would_change_nothing_is_refused(tmp_path):
+    (tmp_path / "ranges.csv").write_text("task,low,high\nMaze,0,2\n")
+    run = write_run(tmp_path / "run", cell("maze", "a", [1]))
+    with pytest.raises(InputError, match="no row for task 'maze'"):
+        load(run, reference=tmp_path / "ranges.csv")
+
+
+def test_two_ranges_for_one_task_need_a_reference(tmp_path):
+    first = write_run(tmp_path / "first", cell("t", "a", [1]))
+    second = write_run(tmp_path / "second", cell("t", "b", [1], score_range=(0, 2)))
+    with pytest.raises(InputError, match=r"\(0.0, 1.0\) in .*first, and \(0.0, 2.0\) in .*second"):
+        load(first, second)
+    (tmp_path / "ranges.csv").write_text("task,low,high\nt,0,4\n")
+    assert board(first, second, reference=tmp_path / "ranges.csv")["mean"].tolist() == [0.25] * 2
+
+
 def test_further_seeds_pool_and_a_shared_trial_counts_once(tmp_path):
     first = write_run(tmp_path / "first", cell("t", "a", [0, 0, None]))
     second = write_run(tmp_path / "second", cell("t", "a", [0, 1, 1], first_seed=1))

@@ -83,6 +83,14 @@ def test_a_new_normalisation_reaches_the_report_without_a_rerun(study):
     assert {trial.record.score_range for trial in study.trials().values()} == {(0, 50)}
 
 
+def test_results_under_an_earlier_protocol_keep_their_own_normalisation(study):
+    add_other_agent(study)
+    study.run("--seeds", 1, "--set", "tasks.walk.low=0", "--set", "tasks.walk.high=50")
+    changes = (f"--set=tasks.walk.{change}" for change in ("length=2", "low=0", "high=9"))
+    study.run("--seeds", 1, "--agents", "other", *changes)
+    assert [trial.record.score_range for trial in study.trials().values()] == [(0, 50), (0, 9)]
+
+
 def test_a_dry_run_lists_the_plan_and_writes_nothing(study):
     study.run("--dry-run")
     assert not study.out.exists()
