@@ -166,7 +166,7 @@ def _compare(key: Key, old: Side, new: Side, level: float) -> Comparison:
     guarded, needed = regression.sees_collapse(before, floors, len(after), level), 0
     if drops:
         guarded = True
-    elif not guarded and ((before > floors).mean(axis=0) >= 0.5).any():
+    elif not guarded and (before > floors).any():
         guarded, needed = True, regression.seeds_to_see_collapse(before, floors, level)
     elif smallest_p(len(before), len(after)) > level:
         guarded, needed = True, regression.seeds_to_decide(level)

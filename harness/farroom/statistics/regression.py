@@ -1,6 +1,7 @@
 """Whether a cell, one task and agent, got worse, and what its seeds could have shown."""
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 from scipy.special import stdtrit
@@ -45,8 +46,9 @@ def seeds_to_decide(level: float) -> int:
 def seeds_to_see_collapse(before: Floats, floors: Floats, level: float) -> int:
     """Seeds a side that would show a collapse, if further seeds resembled those of the baseline."""
     ordered = before[np.lexsort(before.T[::-1])]
-    for seeds in range(seeds_to_decide(level), MOST_SEEDS):
+
+    def enough(seeds: int) -> bool:
         alike = ordered[((np.arange(seeds) + 0.5) * len(before) / seeds).astype(int)]
-        if sees_collapse(alike, floors, seeds, level):
-            return seeds
-    return MOST_SEEDS
+        return sees_collapse(alike, floors, seeds, level)
+
+    return bisect_left(range(MOST_SEEDS), True, lo=seeds_to_decide(level), key=enough)

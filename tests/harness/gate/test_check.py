@@ -81,6 +81,13 @@ def test_a_baseline_that_succeeds_half_the_time_needs_more_seeds(compare):
     assert (verdict.exit_code, verdict.seeds_needed) == (3, 7)
 
 
+def test_a_collapse_of_a_cell_that_seldom_scores_does_not_pass_beside_a_sound_one(compare):
+    steady = cell("t", "b", GOOD)
+    verdict = compare([cell("t", "a", [1, 0, 0] * 2), steady], [cell("t", "a", [0] * 6), steady])
+    # 5 of 14 against 0 of 14 gives p = 0.020, and 4 of 13 gives 0.048. The level is 0.0225.
+    assert (verdict.exit_code, verdict.seeds_needed) == (3, 14)
+
+
 def test_a_control_that_never_scores_is_named_as_unguarded(compare):
     cells = [cell("t", "a", GOOD), cell("t", "control", [0] * 6)]
     verdict = compare(cells, cells)
