@@ -1,5 +1,6 @@
 """The command line. A command imports its heavy libraries only when it runs."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -11,6 +12,8 @@ from farroom.running.request import BAD_INPUT
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app = typer.Typer(
         help="Run exploration and imitation agents on sparse-reward tasks, and compare them.",
         epilog="Exit status: 0 done or passed, 1 a trial failed or a regression was found, "

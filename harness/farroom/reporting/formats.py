@@ -134,7 +134,7 @@ def latex(sheet: Sheet) -> str:
 
 def plain(sheet: Sheet) -> str:
     """Aligned columns that are never cut to a terminal's width, since logs are read later."""
-    rows = sheet.texts
+    rows = [[text.replace(DASH, "-") for text in row] for row in sheet.texts]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     aligns = [">" if numeric else "<" for numeric in sheet.numeric]
     lines = [

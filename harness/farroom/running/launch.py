@@ -107,7 +107,7 @@ def _launch(request: Request) -> tuple[int, str]:
         assert server.stdout is not None
         server.stdin.write(message)
         server.stdin.close()
-        interrupted, complaint = False, ""
+        interrupted, complaint, encoding = False, "", sys.stdout.encoding or "utf-8"
         while True:
             try:
                 # A notebook shows only what goes through sys.stdout.
@@ -115,7 +115,8 @@ def _launch(request: Request) -> tuple[int, str]:
                     if complaint or line.startswith(_COMPLAINT):
                         complaint += line
                     else:
-                        print(line, end="", flush=True)
+                        shown = line.encode(encoding, "backslashreplace").decode(encoding)
+                        print(shown, end="", flush=True)
                 status = server.wait()
                 return INTERRUPTED if interrupted else status, complaint.removeprefix(_COMPLAINT)
             except KeyboardInterrupt:

@@ -129,6 +129,14 @@ def test_names_stay_text_in_every_format(report, page):
     assert "$x_1$" in next((report / "figures").glob("curves*")).read_text(encoding="utf-8")
 
 
+def test_a_terminal_that_is_not_utf_8_shows_ties_and_any_name(tmp_path, monkeypatch):
+    scores = write_scores(tmp_path / "s.csv", {("\u03b5-greedy", "t"): [1], ("b", "t"): [1]})
+    terminal = io.TextIOWrapper(io.BytesIO(), encoding="latin-1", write_through=True)
+    monkeypatch.setattr(sys, "stdout", terminal)
+    assert farroom("report", scores, "--out", tmp_path / "out") == 0
+    assert rb"1-2  \u03b5-greedy" in terminal.buffer.getvalue()
+
+
 def test_markup_characters_are_escaped():
     assert latex_text(r"[a_b] 5% \x{}") == r"{[}a\_b{]} 5\% \textbackslash{}x\{\}"
     assert markdown_text("*a*\n`b`") == r"\*a\* \`b\`"

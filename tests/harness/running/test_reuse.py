@@ -1,11 +1,14 @@
 import csv
+import io
 import json
 import shutil
 import signal
+import sys
 
 import pytest
 import torch
 
+import farroom
 from farroom.results import store
 from tests.harness.studies import TOY_SUITE, Study, until
 
@@ -140,6 +143,14 @@ def test_odd_names_stay_text_and_stay_inside_the_folder(study):
     folders = [trial.folder.resolve() for trial in trials.values()]
     assert {folder.parents[2] for folder in folders} == {study.out.resolve() / "trials" / "walk"}
     assert len({str(folder.parents[1]).lower() for folder in folders}) == 5
+
+
+def test_a_script_whose_terminal_is_not_utf_8_runs_any_name(study, monkeypatch):
+    study.write(TOY_SUITE.replace("agents.drifter", 'agents."\u03b5"'))
+    terminal = io.TextIOWrapper(io.BytesIO(), encoding="latin-1")
+    monkeypatch.setattr(sys, "stdout", terminal)
+    farroom.run(study.folder / "suite.toml", out=study.out, seeds=1, device="cpu", report=False)
+    assert rb"walk/\u03b5 seed 0: score" in terminal.buffer.getvalue()
 
 
 @pytest.mark.parametrize("name", [store.RECORD, store.EPISODES, store.CHECKSUMS])
