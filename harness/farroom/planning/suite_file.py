@@ -5,7 +5,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
@@ -142,6 +142,7 @@ def read_suite(
         file, folder, name, table = str(path), path.resolve().parent, path.stem, _read_toml(path)
     changes = dict(overrides)
     origin = Origin(file, frozenset(changes))
+    _drop_task_settings(table, changes)
     for key, value in changes.items():
         _override(table, key, value, origin)
     try:
@@ -175,6 +176,15 @@ def _read_toml(path: Path) -> Table:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1 if place else -1].strip()
         raise InputError(f"{path}: not valid TOML: {error}\n    {line[:120]}".rstrip()) from None
+
+
+def _drop_task_settings(table: Table, changed: Iterable[Key]) -> None:
+    """A changed setting of an agent also replaces what the file gives it for single tasks."""
+    for key in changed:
+        if len(key) == 3 and key[0] == "agents":
+            with suppress(KeyError, TypeError, AttributeError):  # Wrong shapes are refused later.
+                for own in table["agents"][key[1]]["tasks"].values():
+                    own.pop(key[2], None)
 
 
 def _override(table: Table, key: Key, value: Any, origin: Origin) -> None:

@@ -151,6 +151,13 @@ def test_a_task_can_choose_its_agents_and_have_settings_of_its_own(plan):
     assert {p.task.steps for p in plan(SUITE + far, steps=7).pairs} == {7}
 
 
+def test_set_reaches_a_task_for_which_the_file_has_its_own_value(plan):
+    text, everywhere = SUITE + "tasks.walk.lean = 0.9", "agents.drifter.lean=0.2"
+    assert plan(text, everywhere).pairs[0].entrant.config.lean == 0.2
+    both = plan(text, "agents.drifter.tasks.walk.lean=0.3", everywhere)
+    assert both.pairs[0].entrant.config.lean == 0.3
+
+
 @pytest.mark.parametrize(
     ("setting", "reason"),
     [
