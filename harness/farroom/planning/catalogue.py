@@ -2,11 +2,12 @@
 
 import importlib
 import importlib.resources
+import re
 import sys
 import traceback
 from functools import cache, reduce
 from importlib.machinery import PathFinder
-from importlib.metadata import entry_points
+from importlib.metadata import distributions, entry_points
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -84,6 +85,10 @@ def load_class(reference: str, base: type[T], folder: Path | None = None) -> typ
             raise InputError(
                 f"no module {module_name!r} beside the suite file or installed.{hint}"
             ) from None
+        if isinstance(error, ModuleNotFoundError) and (extra := _extra_for(error.name or "")):
+            raise InputError(
+                f"it needs {error.name}, which is not installed. Run: pip install '{extra}'"
+            ) from None
         raise InputError(f"importing {module_name} failed: {describe(error)}") from None
     try:
         found = reduce(getattr, attribute.split("."), module)
@@ -106,6 +111,13 @@ def describe(error: BaseException) -> str:
     if isinstance(error, SyntaxError) or not frames:
         return text
     return f"{text} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
+
+
+def _extra_for(module: str) -> str | None:
+    """The requirement among farroom's extras that has a module's name."""
+    pattern = rf"({re.escape(module.replace('_', '-'))}(?![\w-])[^;]*);"
+    listed = (line for each in distributions(name="farroom") for line in each.requires or ())
+    return next((found[1] for line in listed if (found := re.match(pattern, line))), None)
 
 
 def _extends(value: object, base: type) -> bool:

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from farroom.cli import main
@@ -109,6 +111,13 @@ def test_a_broken_module_is_named_with_its_line(plan, tmp_path, monkeypatch):
     (tmp_path / "broken_agent.py").write_text("x = 1\ny = z\n")
     with pytest.raises(InputError, match=r"NameError.*broken_agent\.py, line 2"):
         plan(SUITE + '[agents.x]\nuse = "broken_agent:A"')
+
+
+def test_an_agent_whose_extra_is_missing_says_what_to_install(plan, monkeypatch):
+    monkeypatch.delitem(sys.modules, "farroom_agents.sb3.ppo", raising=False)
+    monkeypatch.setitem(sys.modules, "stable_baselines3", None)
+    with pytest.raises(InputError, match=r"agents.sb3-ppo: .* pip install 'stable-baselines3>="):
+        plan(SUITE + "[agents.sb3-ppo]")
 
 
 def test_a_module_with_the_name_of_a_loaded_one_is_refused(plan, tmp_path):
