@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from farroom.reporting import answer, figures, sheets
 from farroom.reporting.formats import DASH, Cell, Sheet, count, number
 from farroom.reporting.maps import draw_maps
+from farroom.reporting.outputs import PAGE
 from farroom.reporting.published import published_sheet
 from farroom.reporting.styles import assign_styles
 from farroom.reporting.tables import READING, Tables
@@ -73,7 +74,7 @@ class Page:
             styles=self.styles,
             **drawn,
         )
-        (self.out / "report.html").write_text(page, encoding="utf-8")
+        (self.out / PAGE).write_text(page, encoding="utf-8")
 
     def _keep(self, figure: Figure, kind: str, name: str = "") -> str:
         """Write a figure's file, and return it as an address that the page can hold."""

@@ -8,6 +8,7 @@ import pandas as pd
 
 from farroom.reporting import sheets
 from farroom.reporting.formats import Sheet, latex, markdown, markdown_text, write_csv
+from farroom.reporting.outputs import CSV_FILES, LATEX_FILES, MARKDOWN
 from farroom.results.load import Results
 from farroom.results.summaries import leaderboard, shared_trials
 
@@ -15,7 +16,6 @@ READING = (
     "Brackets hold 95% intervals over seeds. Agents are ordered by the interquartile mean (IQM) "
     "of their scores, and a range of ranks is a tie that the data cannot break."
 )
-CSV_FILES = ("trials", "leaderboard", "claims", "tasks", "improvement")
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ class Tables:
         opening = [f"# {markdown_text(self.title)}", READING]
         parts = [f"{line}\n" for line in (*opening, *map(markdown_text, self.results.notes))]
         parts += map(markdown, self.summary() + per_task)
-        (out / "leaderboard.md").write_text("\n".join(parts), encoding="utf-8")
+        (out / MARKDOWN).write_text("\n".join(parts), encoding="utf-8")
         if latex_too:
             boards = [sheet for each in self.boards.values() for sheet in each]
-            for name, chosen in (("leaderboard.tex", boards), ("tasks.tex", per_task)):
+            for name, chosen in zip(LATEX_FILES, (boards, per_task), strict=True):
                 (out / name).write_text("\n".join(map(latex, chosen)), encoding="utf-8")

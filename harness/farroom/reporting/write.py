@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from farroom.errors import InputError
-from farroom.reporting.tables import CSV_FILES, Tables
+from farroom.reporting.outputs import CSV_FILES, MARKDOWN, refuse_to_overwrite
+from farroom.reporting.tables import Tables
 from farroom.results.history import read_history
 from farroom.results.load import load
 from farroom.results.sources import EXPORT_INDEX
@@ -27,6 +28,8 @@ def write_report(
     holds_results = any((out / name).exists() for name in (MANIFEST, EXPORT_INDEX))
     if holds_results and out.resolve() not in {path.resolve() for path in sources}:
         raise InputError(f"{out} holds other results and their report. Give another --out.")
+    if not holds_results and not (out / MARKDOWN).exists():  # Otherwise it is an earlier report.
+        refuse_to_overwrite(out)
     tables = Tables.of(load(*sources, reference=reference))
     speeds = read_history(history) if history else None
     tables.write(out)

@@ -13,6 +13,7 @@ from farroom.errors import InputError
 from farroom.planning.plan import Plan, PlannedPair
 from farroom.planning.sources import module_file
 from farroom.planning.suite_file import written
+from farroom.reporting.outputs import refuse_to_overwrite
 from farroom.results import store
 from farroom.results.records import Manifest, Pair, TrialRecord
 from farroom.running import files
@@ -147,6 +148,8 @@ def _some(names: list[str]) -> str:
 
 def _earlier_pairs(plan: Plan, run: Path, found: Survey) -> dict[tuple[str, str], Pair]:
     if not (run / store.MANIFEST).exists():
+        if not any(run.glob("trials/*/*/*/seed-*")):
+            refuse_to_overwrite(run)
         return {}
     try:
         manifest = store.read_manifest(run)

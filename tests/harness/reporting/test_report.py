@@ -173,6 +173,14 @@ def test_a_report_overwrites_neither_its_input_nor_another_runs_report(tmp_path)
     assert farroom("report", scores, "--out", write_run(tmp_path / "run", cell("t", "a", [1]))) == 2
 
 
+def test_a_report_replaces_an_earlier_one_but_not_the_users_own_file(tmp_path):
+    scores = write_scores(tmp_path / "scores.csv", {("a", "t"): [1]})
+    (tmp_path / "tasks.csv").write_text("mine")
+    assert farroom("report", scores, "--out", tmp_path) == 2
+    assert (tmp_path / "tasks.csv").read_text() == "mine"
+    assert [farroom("report", scores, "--out", tmp_path / "out") for _ in range(2)] == [0, 0]
+
+
 def test_an_out_that_is_a_file_is_bad_input(tmp_path, capsys):
     scores = write_scores(tmp_path / "scores.csv", {("a", "t"): [1]})
     assert farroom("report", scores, "--out", scores) == 2

@@ -133,6 +133,13 @@ def test_another_suites_folder_is_refused(study):
     assert study.statuses() == ["done", "done"]
 
 
+def test_a_run_does_not_take_over_an_exported_baseline(study):
+    study.run("--seeds", 1, "--out", "earlier")
+    assert study.command("export", "earlier", "--out", "out").status == 0
+    assert "would overwrite trials.csv" in study.run(status=2)
+    assert not (study.out / store.MANIFEST).exists()
+
+
 def test_odd_names_stay_text_and_stay_inside_the_folder(study):
     names = ["../../up", "[bold]A/b", "[bold]a/B", "é" * 300]
     tables = "".join(f'[agents."{name}"]\nuse = "toys:Drifter"\n' for name in names)
