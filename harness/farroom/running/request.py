@@ -1,5 +1,6 @@
 """What the user asked for, from the command line or from Python. Nothing here loads torch."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,7 +46,9 @@ class Request:
 
     @property
     def folder(self) -> Path:
-        return self.out or Path("runs", path_name(self.suite.settings.name))
+        name = self.suite.settings.name
+        harmless = re.fullmatch(r"\w[\w .+-]{0,99}", name, re.ASCII)
+        return self.out or Path("runs", name if harmless else path_name(name))
 
 
 def split_names(names: str | Sequence[str] | None, whole: Sequence[str]) -> list[str] | None:

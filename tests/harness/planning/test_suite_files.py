@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -6,6 +7,7 @@ from farroom.cli import main
 from farroom.errors import InputError
 from farroom.planning.plan import Selection, make_plan
 from farroom.planning.suite_file import parse_override, read_suite
+from farroom.running.request import Request
 
 SUITE = """
 steps = 1000
@@ -133,6 +135,14 @@ def test_an_unknown_name_exits_2(capsys, words, hint):
     with pytest.raises(SystemExit, match="2"):
         main(words)
     assert hint in capsys.readouterr().err
+
+
+def test_the_run_folder_has_the_suites_name_unless_that_would_leave_runs():
+    def folder(name):
+        return Request(read_suite({"name": name, "tasks": {"t": {}}})).folder
+
+    assert folder("RND study v1.2") == Path("runs", "RND study v1.2")
+    assert {folder(name).resolve().parent for name in ("..", "a/b")} == {Path("runs").resolve()}
 
 
 def test_a_file_saved_on_windows_gives_the_same_plan(plan):
