@@ -103,7 +103,9 @@ def share(value: Any, low: Any = math.nan, high: Any = math.nan) -> Cell:
     if pd.isna(value):
         return Cell()
     interval = "" if pd.isna(low) else f"[{100 * low:.0f}, {100 * high:.0f}]"
-    return Cell(f"{value:.0%}", interval, float(value))
+    # Where rewards are sparse, rounding must not turn "seldom" into "never".
+    text = "<1%" if 0 < value <= 0.005 else ">99%" if 0.995 <= value < 1 else f"{value:.0%}"
+    return Cell(text, interval, float(value))
 
 
 def markdown_text(text: str) -> str:

@@ -11,7 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
 
-from farroom.reporting.formats import latex_text, markdown_text, number
+from farroom.reporting.formats import latex_text, markdown_text, number, share
 from farroom.reporting.maps import draw_maps
 from farroom.results.load import load
 from farroom.results.records import Claim, Provenance, Recipe
@@ -148,6 +148,11 @@ def test_markup_characters_are_escaped():
 )
 def test_numbers_keep_about_three_digits(value, text):
     assert number(value) == text
+
+
+def test_only_never_is_0_percent_and_only_always_is_100():
+    texts = [share(successes / 320).text for successes in (0, 1, 2, 319, 320)]
+    assert texts == ["0%", "<1%", "1%", ">99%", "100%"]
 
 
 def test_a_map_is_hot_where_the_agent_stayed_and_grey_where_it_never_went(report):
