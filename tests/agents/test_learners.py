@@ -4,10 +4,22 @@ from torch import tensor
 
 from farroom.api import Spaces
 from farroom_agents.learners.dqn import DQN, DQNConfig
+from farroom_agents.learners.learner import Learner
 from farroom_agents.learners.ppo import PPO, PPOConfig
+from farroom_agents.parts.replay import Replay
 from farroom_agents.parts.rewards import Stream, TaskReward
 from farroom_suites.envs.gym_task import GymTask
-from tests.trials import OUTSIDE, Clock, Signs, context_for, on_signs, train, transitions
+from tests.trials import (
+    CPU,
+    OUTSIDE,
+    Clock,
+    Signs,
+    context_for,
+    on_signs,
+    start,
+    train,
+    transitions,
+)
 
 SPACES = Spaces((1,), torch.float32, 2)
 ONE = torch.ones(1, 1)
@@ -28,7 +40,11 @@ def ppo_advantages(reward, **ends):
     return ppo.estimate(batch, tensor(reward).view(3, 1, 1).expand(3, 1, 2), 0 * ONE)[:, 0].T
 
 
-def test_ppo_bootstraps_from_the_final_observation_at_a_time_limit_but_not_at_an_end():
+@pytest.mark.parametrize("as_on_a_card", [False, True])
+def test_ppo_bootstraps_from_the_final_observation_at_a_time_limit_but_not_at_an_end(
+    monkeypatch, as_on_a_card
+):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", not as_on_a_card)
     assert ppo_advantages([0.0, 1, 0], truncated=[False, True, False])[0].tolist() == [2.5, 5, 0]
     assert ppo_advantages([0.0, 1, 0], terminated=[False, True, False])[0].tolist() == [0.5, 1, 0]
 
@@ -63,6 +79,20 @@ def test_dqn_bootstraps_at_a_time_limit_but_not_at_an_end():
     assert fitted_value([1.0], "terminated") == pytest.approx(1, abs=0.05)
 
 
+def test_dqns_memory_has_the_environments_episode_boundaries():
+    trial = start("dqn", 3 * 35, Clock, settings={"copies": 3, "rollout": 5})
+    trial.agent.replay = Replay(trial.agent.context.spaces, 3, 100, CPU)
+    while trial.advance():
+        pass
+    replay = trial.agent.replay
+    draw = replay.draw(500)
+    before, after = replay.decision(draw)[0], replay.outlook(draw, 9, 0.5).observation
+    real = draw.weight > 0
+    assert torch.equal(before[real, 0], after[real, 0])
+    assert (after[real, 1] > before[real, 1]).all()
+    assert replay.begins.sum() == 18 + 12 + 9
+
+
 def test_the_monte_carlo_return_is_mixed_into_dqns_target():
     expected = 0.75 * (0.5 * 8) + 0.25 * (0.25 * 32)
     value = fitted_value([0.0, 0, 32], "terminated", monte_carlo=0.25)
@@ -70,9 +100,18 @@ def test_the_monte_carlo_return_is_mixed_into_dqns_target():
 
 
 @pytest.mark.parametrize("name", ["ppo", "dqn"])
-def test_the_score_is_raw_while_learning_is_clipped(name):
+def test_the_score_is_raw_while_learning_is_clipped(name, monkeypatch):
+    learned_from, take_in = set(), Learner.take_in
+
+    def watched(learner, batch):
+        rewards, diagnostics = take_in(learner, batch)
+        learned_from.update(rewards[0].flatten().tolist())
+        return rewards, diagnostics
+
+    monkeypatch.setattr(Learner, "take_in", watched)
     outcome = train(name, 64, Clock, settings={"copies": 2, "reward_scaling": "clipped"})
     assert outcome.figures.score == 400
+    assert learned_from == {0, 1}
 
 
 @pytest.mark.parametrize("pixels", [False, True])

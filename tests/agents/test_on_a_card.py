@@ -1,6 +1,8 @@
 import pytest
 import torch
 
+import farroom
+from farroom.running.checkpoints import read_tensors, write_tensors
 from farroom_suites.envs.atari.environment import Atari
 from tests.trials import AGENTS, SMALL_MAZE, brief, complete, on_signs, start, tensors, train
 
@@ -20,7 +22,10 @@ def test_each_agent_learns_and_its_telemetry_is_filled_in(name, pixels):
 
 
 @pytest.mark.parametrize("name", [name for name in AGENTS if name not in ("bc", "dagger")])
-def test_graphs_match_eager(name):
+def test_graphs_match_eager(name, monkeypatch):
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
+
     def run(cuda_graphs):
         task = SMALL_MAZE | {"tv": "static", "sticky": 0.25}
         return train(
@@ -28,22 +33,31 @@ def test_graphs_match_eager(name):
         )
 
     eager, replayed = run(False), run(True)
+    assert replays
     assert replayed.visits == eager.visits
     states = (tensors(outcome.policy_state) for outcome in (replayed, eager))
     torch.testing.assert_close(*states, atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["dqn-count", "ppo-rnd", "ppo-icm", "dagger", "gail"])
-def test_atari_pixels_train_and_resume_with_overlap(name):
+def test_atari_pixels_train_and_resume_with_overlap(name, tmp_path):
     def begin():
         options = {"episodes": 2, "demonstrations": 2, "device": CARD, "cores": 2, "overlap": True}
         return start(name, 512, Atari, {"max_frames": 1000}, brief(name), **options)
 
     first, second = begin(), begin()
     first.advance()
-    second.load_state_dict(first.state_dict())
+    write_tensors(tmp_path / "checkpoint", first.state_dict())
+    second.load_state_dict(read_tensors(tmp_path / "checkpoint"))
     first.close()
     assert second.steps == 128
     figures = complete(second).figures
     assert figures.steps == 512
     assert min(figures.environment_s, figures.acting_s, figures.learning_s) > 0
+
+
+def test_a_sweep_runs_on_the_card(tmp_path):
+    options = {"agents": ["ppo-rnd", "dqn-count"], "seeds": 1, "steps": 8192, "device": "cuda"}
+    trials = farroom.run("quick", out=tmp_path, **options).trials
+    assert trials.status.tolist() == ["done"] * 6
+    assert (trials.gpu_memory_mb > 0).all()

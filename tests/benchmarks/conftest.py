@@ -7,6 +7,8 @@ from time import perf_counter
 import pytest
 import torch
 
+from tests.benchmarks.sides import OPEN
+
 LINES = []
 
 
@@ -60,7 +62,8 @@ def race(benchmark, record):
             figures["ratio"] = median(a / b for a, b in zip(*rates, strict=True))
         record(**figures)
 
-    return run
+    with OPEN:
+        yield run
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -1,5 +1,7 @@
 """farroom's side of a race, with its meter on."""
 
+from contextlib import ExitStack, closing
+
 import torch
 
 from farroom.api import Setup
@@ -7,11 +9,14 @@ from farroom.measuring.meter import Meter
 from tests.trials import CPU, start
 
 ENDLESS = 10**10
+OPEN = ExitStack()
+"""Closed after each benchmark."""
 
 
 def training(name, steps, *arguments, **options):
     """A function that trains on for this many steps."""
     trial = start(name, ENDLESS, *arguments, **options)
+    OPEN.callback(trial.close)
 
     def train():
         before = trial.steps
@@ -26,7 +31,8 @@ def stepping(kind, task, copies, length, cores=1, device=CPU):
     """A function that plays random actions, `length` in each copy, and reads the meter."""
     config = kind.Config(**task)
     blueprint = kind.blueprint(config)
-    meter = Meter(kind(config, Setup(copies, 0, device, cores=cores)), blueprint)
+    env = OPEN.enter_context(closing(kind(config, Setup(copies, 0, device, cores=cores))))
+    meter = Meter(env, blueprint)
 
     def act(observation, first):
         return torch.randint(blueprint.spaces.actions, first.shape, device=device), None

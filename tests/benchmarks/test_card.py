@@ -27,7 +27,7 @@ def test_ppo_rnd_on_montezuma_against_the_emulators_alone(race, options):
         "ppo-rnd",
         128 * 128,
         Atari,
-        settings=settings | {"bfloat16": tuned},
+        settings=settings | {"bonus_share": 1.0, "bfloat16": tuned},
         device=CARD,
         cores=cores,
         overlap=tuned,

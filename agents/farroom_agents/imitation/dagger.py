@@ -6,9 +6,9 @@ new one, and the last policy is kept, not the best on validation.
 """
 
 import math
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor
 
 from farroom.api import Blueprint, Context, Diagnostics, Spaces, TrainingEnvironment
@@ -21,6 +21,12 @@ class DAggerConfig(SupervisedConfig):
     rollout: int = Field(32, ge=1, le=65_536, description="Steps of each copy in a round.")
     first_updates: PositiveInt = Field(300, description="Gradient steps on the demonstrations.")
     replay_ratio: PositiveFloat = Field(32.0, description="Samples learned from per new label.")
+
+    @model_validator(mode="after")
+    def _allows_one_step(self) -> Self:
+        if self.queries < self.copies:
+            raise ValueError(f"queries must be at least copies, which is {self.copies}")
+        return self
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
@@ -36,7 +42,7 @@ class DAgger(Cloning):
     saved = ("learner", "_steps")
 
     def __init__(self, config: DAggerConfig, context: Context) -> None:
-        self._all_steps = max(1, min(config.queries, context.budget) // context.copies)
+        self._all_steps = min(config.queries, context.budget) // context.copies
         super().__init__(config, context, room=self._all_steps * context.copies)
         self._steps = 0
 

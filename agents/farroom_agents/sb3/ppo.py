@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import stable_baselines3
+from pydantic import Field
 
 from farroom.api import Policy
 from farroom_agents.learners.ppo import PPOConfig
@@ -11,6 +12,8 @@ from farroom_agents.sb3.bridge import OutsideLearner, as_seen
 
 class SB3PPOConfig(PPOConfig):
     bfloat16: Literal[False] = False
+    rollout: int = Field(128, ge=2, le=65_536, description="Steps of each copy between updates.")
+    batch_size: int = Field(512, ge=2, description="Samples in one gradient step.")
 
 
 class SB3PPO(OutsideLearner):

@@ -1,5 +1,6 @@
 """Replaying a tensor-only function as a CUDA graph."""
 
+import gc
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -40,6 +41,8 @@ class Replayed(Generic[Result]):
             torch.cuda.synchronize()
             return result
         if self._graph is None:
+            # Freeing an older graph during a capture is a CUDA error.
+            gc.collect()
             self._graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(self._graph):
                 self._result = self._function()

@@ -20,7 +20,7 @@ class BudgetSpent(BaseException):
 
 
 class Meter(Stateful):
-    """Wraps an environment as a `TrainingEnvironment`. `read()` brings the tally up to date.
+    """Steps an environment for an agent. `read()` brings the tally up to date.
 
     Copies step together, so the budget is spent once fewer steps remain than there are copies.
     `after_steps` is called after each `step` or `collect`.
@@ -130,6 +130,7 @@ class Meter(Stateful):
             self.tally.add(join(self._unread, dim=0))
             self._unread.clear()
             self.clock.lap("environment")
+        self.clock.settle()
         return self.tally
 
     def state_dict(self) -> dict[str, Any]:
@@ -142,3 +143,27 @@ class Meter(Stateful):
             self._observation.copy_(self._env.reset())
             self._first.fill_(True)
             self.tally.abandon_episodes()
+
+
+class AgentView:
+    """The `TrainingEnvironment` that an agent is handed: the meter without its readings."""
+
+    def __init__(self, meter: Meter) -> None:
+        self.__meter = meter
+
+    @property
+    def observation(self) -> Tensor:
+        return self.__meter.observation
+
+    @property
+    def steps(self) -> int:
+        return self.__meter.steps
+
+    def step(self, action: Tensor) -> Step:
+        return self.__meter.step(action)
+
+    def collect(self, actor: Actor, steps: int, *, pure: bool = False) -> Transitions:
+        return self.__meter.collect(actor, steps, pure=pure)
+
+    def expert(self) -> Tensor:
+        return self.__meter.expert()

@@ -24,8 +24,12 @@ class Stopwatch(Stateful):
         self._seconds[phase] = self._seconds.get(phase, 0.0) + now - self._last
         self._last = now
 
+    def settle(self) -> None:
+        """Add up the laps that a device has yet to finish."""
+
     def seconds(self, phase: Phase) -> float:
         """A replayed graph has no laps inside, so its time is split as the eager rollouts' was."""
+        self.settle()
         seconds = self._seconds.get(phase, 0.0)
         if phase in ("environment", "acting") and "replay" in self._seconds:
             eager = self._seconds["environment"] + self._seconds["acting"]
@@ -50,12 +54,11 @@ class CudaStopwatch(Stopwatch):
             event.record()
             self._laps.append((phase, event))
 
-    def seconds(self, phase: Phase) -> float:
+    def settle(self) -> None:
         torch.cuda.synchronize()
         for (_, start), (lap, end) in zip(self._laps, self._laps[1:], strict=False):
             self._seconds[lap] = self._seconds.get(lap, 0.0) + start.elapsed_time(end) / 1000
         del self._laps[:-1]
-        return super().seconds(phase)
 
 
 def stopwatch_for(device: torch.device) -> Stopwatch:

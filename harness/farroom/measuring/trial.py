@@ -14,7 +14,7 @@ from farroom.api import Agent, AgentConfig, Config, Context, Environment, Setup,
 from farroom.measuring.demonstrations import Demonstrations, record
 from farroom.measuring.evaluation import Evaluation, copies_for, play
 from farroom.measuring.halves import Halves
-from farroom.measuring.meter import BudgetSpent, Meter
+from farroom.measuring.meter import AgentView, BudgetSpent, Meter
 from farroom.measuring.tally import NEVER, Places, Tally
 from farroom.measuring.telemetry import Telemetry
 from farroom.results.records import CurvePoint, Figures, Visits
@@ -84,6 +84,7 @@ class Trial:
             cuda_graphs=spec.cuda_graphs,
             after_steps=self._evaluate_at_marks,
         )
+        self._view = AgentView(self._meter)
         seed = stream_seed(spec.seed, "agent")
         torch.manual_seed(seed)
         context = Context(
@@ -128,11 +129,10 @@ class Trial:
         clock = self._meter.clock
         clock.lap("idle")
         with suppress(BudgetSpent):
-            diagnostics = self.agent.iterate(self._meter)
+            diagnostics = self.agent.iterate(self._view)
             self._diagnostics = {name: float(value) for name, value in diagnostics.items()}
         clock.lap("learning")
         self._meter.read()
-        clock.training_seconds()  # Settles the laps of a card.
         for name, value in self._diagnostics.items():
             if not math.isfinite(value):
                 raise FloatingPointError(f"the agent's {name} is {value} at step {self.steps:,}")

@@ -3,7 +3,7 @@ import itertools
 import pytest
 import torch
 
-from farroom.api import Agent
+from farroom.api import Agent, TrainingEnvironment
 from farroom.measuring import stopwatch
 from tests.trials import SMALL_MAZE, Clock, Signs, brief, start, tensors, train
 
@@ -32,6 +32,17 @@ def test_the_score_is_the_final_policys_and_marks_fall_inside_one_long_iteration
         (400, 0),
     ]
     assert (outcome.figures.steps, outcome.figures.score) == (400, 0)
+
+
+def test_an_agent_is_handed_nothing_but_the_contract():
+    class Curious(Endless):
+        def iterate(self, env):
+            assert {name for name in dir(env) if name[0] != "_"} == {
+                name for name in dir(TrainingEnvironment) if name[0] != "_"
+            }
+            super().iterate(env)
+
+    assert train(Curious, 8, Signs, settings={"copies": 4}).figures.steps == 8
 
 
 def test_evaluation_changes_nothing_in_training():
