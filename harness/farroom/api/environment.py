@@ -51,6 +51,8 @@ class Blueprint:
     """`Facts.room` stays below this; None where there are no rooms."""
     cells: int | None = None
     """`Facts.cell` stays below this; None where there are no cells."""
+    metrics: tuple[str, ...] = ()
+    """The names in `Facts.metrics`."""
     has_success: bool = False
     has_expert: bool = False
     restorable: bool = True

@@ -126,5 +126,9 @@ def _check_step(step: Step, blueprint: Blueprint) -> None:
         else:
             inside = place is not None and ((place >= 0) & (place < count)).all()
             require(inside, f"facts.{name} should be from 0 to {count - 1}: {place}")
+    require(
+        set(facts.metrics) == set(blueprint.metrics),
+        f"the blueprint should list the metrics {list(facts.metrics)}",
+    )
     for name, metric in facts.metrics.items():
         require(metric.shape == (COPIES,), f"the metric {name} should have one value for each copy")

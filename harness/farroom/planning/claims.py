@@ -1,7 +1,6 @@
 """Checking that each claim of a suite can be tested."""
 
 from collections.abc import Mapping
-from difflib import get_close_matches
 
 from pydantic import ConfigDict, ValidationError
 
@@ -9,9 +8,15 @@ from farroom.errors import nearest
 from farroom.planning.entrants import Entrant
 from farroom.planning.suite_file import Key, Origin, Suite
 from farroom.planning.tasks import Task
+from farroom.results.columns import metric_column
 from farroom.results.records import Claim, Figures
 
-METRICS = [*(name for name in Figures.model_fields if name != "metrics"), "auc"]
+METRICS = [
+    *(name for name in Figures.model_fields if name != "metrics"),
+    "auc",
+    "normalised",
+    "solved_step",
+]
 
 Cells = Mapping[str, tuple[Task, Entrant]]
 """By "task/agent"."""
@@ -53,10 +58,6 @@ def _check_shape(claim: Claim, origin: Origin, key: Key) -> None:
 
 
 def _check_names(claim: Claim, cells: Cells, origin: Origin, key: Key) -> None:
-    # An environment names its own metrics as it runs, so only a near miss is known to be wrong.
-    close = get_close_matches(claim.metric.lower(), METRICS, n=1, cutoff=0.8)
-    if close and claim.metric not in METRICS:
-        raise origin.error((*key, "metric"), f"unknown metric. Did you mean {close[0]!r}?")
     for side, name in (("higher", claim.higher), ("lower", claim.lower), ("of", claim.of)):
         if name is None:
             continue
@@ -67,6 +68,9 @@ def _check_names(claim: Claim, cells: Cells, origin: Origin, key: Key) -> None:
         if entrant.obstacle:
             raise origin.error((*key, side), f"{name} cannot run: it {entrant.obstacle}.")
         blueprint = task.blueprint
+        known = [*METRICS, *map(metric_column, blueprint.metrics)]
+        if claim.metric not in known:
+            raise origin.error((*key, "metric"), f"unknown metric. {nearest(claim.metric, known)}")
         has = {"success": blueprint.has_success, "rooms": blueprint.rooms, "cells": blueprint.cells}
         if not has.get(claim.metric, True):
             raise origin.error((*key, "metric"), f"task {task.name} measures no {claim.metric}.")

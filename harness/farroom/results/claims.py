@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from farroom.results.frames import TEXT_COLUMNS
+from farroom.results.columns import TEXT_COLUMNS
 from farroom.results.pooling import Entry
 from farroom.results.records import Claim
 from farroom.results.sources import Source

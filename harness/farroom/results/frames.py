@@ -6,49 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from farroom.results.columns import (
+    CURVE_COLUMNS,
+    FIGURES,
+    LAST_COLUMNS,
+    TEXT_COLUMNS,
+    TRIAL_COLUMNS,
+    metric_column,
+)
 from farroom.results.pooling import Entry
-from farroom.results.records import CurvePoint, Figures
+from farroom.results.records import CurvePoint
 from farroom.results.tracks import track_of
 
 SOLVED = 0.5
 """A policy solves a task when at least this share of its evaluation episodes succeed."""
 
-TRIAL_COLUMNS = [
-    *("suite", "task", "agent", "seed", "status", "steps", "score", "success", "rooms", "cells"),
-    *("first_reward_step", "steps_per_s", "wall_s", "device"),
-    *("gpu_util", "gpu_memory_mb", "gpu_energy_j", "track", "normalised", "auc", "solved_step"),
-]
-LAST_COLUMNS = [
-    *("score_low", "score_high", "reason", "protocol_id", "agent_id", "run_key"),
-    *("started", "commit", "cpu", "gpu", "trials_on_machine"),
-]
-FIGURES = [name for name in Figures.model_fields if name != "metrics"]
-TEXT_COLUMNS = {
-    *("suite", "task", "agent", "status", "device", "track", "reason", "protocol_id", "agent_id"),
-    *("run_key", "started", "commit", "cpu", "gpu"),
-}
-CURVE_COLUMNS = [
-    "task",
-    "agent",
-    "seed",
-    "step",
-    "score",
-    "success",
-    "rooms",
-    "cells",
-    "training_s",
-]
-_OUR_NAMES = {
-    *(*TRIAL_COLUMNS, *FIGURES, *LAST_COLUMNS, *CURVE_COLUMNS),
-    *("seeds", "failed", "missing", "all_same", "success_low", "success_high"),
-    *("successful", "successful_seeds"),
-}
-"""The columns of the tables of trials, curves and tasks."""
-
 
 def _apart(metrics: Mapping[str, float]) -> dict[str, float]:
-    """An environment's metrics, with `env_` before any name that one of our columns has."""
-    return {"env_" * (name in _OUR_NAMES) + name: value for name, value in metrics.items()}
+    return {metric_column(name): value for name, value in metrics.items()}
 
 
 def area_under_curve(curve: Sequence[CurvePoint]) -> float | None:

@@ -81,6 +81,11 @@ def pool(sources: Sequence[Source]) -> tuple[list[Entry], list[str]]:
     ]
     notes = _lookalikes("task", [entry.task for entry in entries])
     notes += _lookalikes("agent", [entry.agent for entry in entries])
+    notes += dict.fromkeys(
+        f"{entry.task}/{entry.agent} has not been run since {entry.record.outdated}."
+        for entry in entries
+        if entry.record.outdated
+    )
     return entries, notes + _label_tasks(entries) + _label_agents(entries)
 
 

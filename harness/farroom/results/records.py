@@ -99,6 +99,8 @@ class TrialRecord(Record):
     status: Status
     reason: str | None = None
     """Why the trial failed or does not apply."""
+    outdated: str | None = None
+    """What a later sweep that left this trial out found changed in its settings or code."""
     device: str
     grants: list[str] = []
     """The privileges that the agent uses, sorted. They decide its track."""

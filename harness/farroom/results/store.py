@@ -121,9 +121,9 @@ def read_trial(run: Path, pair: TrialRecord, seed: int) -> StoredTrial:
     record = read_record(folder / RECORD, TrialRecord)
     if (record.run_key, record.seed) != (planned.run_key, seed):
         raise DamagedError(f"{folder / RECORD}: damaged, it holds the record of another trial")
-    if record.score_range != pair.score_range:  # Normalisation can change without a rerun.
-        record = record.model_copy(update={"score_range": pair.score_range})
-    return StoredTrial(record, folder)
+    # These two change without a rerun.
+    since = {"score_range": pair.score_range, "outdated": pair.outdated}
+    return StoredTrial(record.model_copy(update=since), folder)
 
 
 def read_run(path: Path | str) -> StoredRun:

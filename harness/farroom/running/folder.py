@@ -85,7 +85,7 @@ def survey(plan: Plan, run: Path) -> Survey:
         change = before and before.record.run_key != record.run_key and why(before.record, record)
         if not pair.selected:
             if before:
-                kept = before.record
+                kept = before.record.model_copy(update={"outdated": change or None})
                 if kept.protocol_id == record.protocol_id:
                     kept = kept.model_copy(update={"score_range": record.score_range})
                 found.manifest.pairs.append(Pair(record=kept, seeds=before.seeds))

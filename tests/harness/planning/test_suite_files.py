@@ -96,6 +96,7 @@ WRONG = [
     (CLAIM + 'of = "walk/drifter"\natleast = 1', "Did you mean 'at_least'?"),
     (CLAIM + 'of = "walk/drifter"\nat_least = 2\nat_most = 1', "cannot hold"),
     (CLAIM.replace("score", "room") + 'of = "walk/drifter"\nat_most = 1', "Did you mean 'rooms'?"),
+    (CLAIM.replace("score", "tv_share") + 'of = "walk/drifter"\nat_most = 1', "unknown metric"),
     (CLAIM.replace("score", "cells") + 'of = "walk/drifter"\nat_most = 1', "measures no cells"),
     (CLAIM.replace("score", "success") + 'of = "walk/drifter"\nat_least = 80', "between 0 and 1"),
 ]

@@ -80,6 +80,21 @@ def test_a_changed_file_reruns_only_the_trials_that_used_it(study):
     assert "the source of other changed" in output
 
 
+def test_results_of_earlier_code_are_not_passed_off_as_the_present_codes(study):
+    add_other_agent(study)
+    study.run()
+    baseline = shutil.copytree(study.out, study.folder / "baseline")
+    with (study.folder / "other.py").open("a") as file:
+        file.write("Other.sees_reward = False\n")
+    study.run("--agents", "drifter")
+    stale = "run since the source of other changed"
+    assert farroom.load(study.out).notes == [f"walk/other has not been {stale}."]
+    finding = farroom.check(study.out, baseline).findings[1]
+    assert (finding.outcome, finding.detail) == ("undecided", f"not {stale}")
+    study.run()
+    assert not farroom.load(study.out).notes
+
+
 def test_a_new_normalisation_reaches_the_report_without_a_rerun(study):
     study.run()
     assert "0 to run" in study.run("--set", "tasks.walk.low=0", "--set", "tasks.walk.high=50")

@@ -60,6 +60,7 @@ class Maze(Environment):
             tensor_program=True,
             rooms=config.rows * config.columns,
             cells=layout.room.size,
+            metrics=("tv_share",),
             has_success=True,
             has_expert=True,
             score_range=(0.0, 1.0),

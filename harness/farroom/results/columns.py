@@ -1,0 +1,40 @@
+"""The columns of the tables of trials and curves."""
+
+from farroom.results.records import Figures
+
+TRIAL_COLUMNS = [
+    *("suite", "task", "agent", "seed", "status", "steps", "score", "success", "rooms", "cells"),
+    *("first_reward_step", "steps_per_s", "wall_s", "device"),
+    *("gpu_util", "gpu_memory_mb", "gpu_energy_j", "track", "normalised", "auc", "solved_step"),
+]
+LAST_COLUMNS = [
+    *("score_low", "score_high", "reason", "protocol_id", "agent_id", "run_key"),
+    *("started", "commit", "cpu", "gpu", "trials_on_machine"),
+]
+FIGURES = [name for name in Figures.model_fields if name != "metrics"]
+TEXT_COLUMNS = {
+    *("suite", "task", "agent", "status", "device", "track", "reason", "protocol_id", "agent_id"),
+    *("run_key", "started", "commit", "cpu", "gpu"),
+}
+CURVE_COLUMNS = [
+    "task",
+    "agent",
+    "seed",
+    "step",
+    "score",
+    "success",
+    "rooms",
+    "cells",
+    "training_s",
+]
+_OUR_NAMES = {
+    *(*TRIAL_COLUMNS, *FIGURES, *LAST_COLUMNS, *CURVE_COLUMNS),
+    *("seeds", "failed", "missing", "all_same", "success_low", "success_high"),
+    *("successful", "successful_seeds"),
+}
+"""The columns of the tables of trials, curves and tasks."""
+
+
+def metric_column(name: str) -> str:
+    """An environment's metric has `env_` before its name if one of our columns has that name."""
+    return "env_" * (name in _OUR_NAMES) + name
