@@ -127,27 +127,30 @@ class Maze(Environment):
         return Step(observation, final, terminated.float(), terminated, truncated, facts)
 
     def _screen(self) -> Tensor:
-        """[B, dots] of grey levels, 0 to 255."""
+        """[B, dots] of black (-1) and white (1)."""
         changes = self._presses if self.config.remote else self._elapsed
         if self.config.tv == "static":
             picture = self._static.roll(self._episode, changes)
         else:
             picture = changes % self.config.channels
-        return scramble(picture[:, None] + self._dots) & 255
+        return (scramble(picture[:, None] + self._dots) & 2) - 1
 
     def _show(self, screen: Tensor, view: Tensor) -> None:
         if self._pixels:
-            view[:, :, : views.PIXEL_SCREEN[0]] = screen.view(-1, 1, *views.PIXEL_SCREEN)
+            view[:, :, : views.PIXEL_SCREEN[0]] = _grey(screen).view(-1, 1, *views.PIXEL_SCREEN)
         else:
-            # A power of two, so that every device gives the same float.
-            view[:, : views.VECTOR_SCREEN] = screen / 256
+            view[:, : views.VECTOR_SCREEN] = screen
 
     def expert(self) -> Tensor:
         return self._best_action.index_select(0, self._tile)
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
-        screen = None if self.config.tv == "off" else self._screen()[copy].byte().cpu().numpy()
+        screen = None if self.config.tv == "off" else _grey(self._screen()[copy]).cpu().numpy()
         return renderer.draw(self._layout, int(self._tile[copy]), screen)
 
     def atlas(self) -> Atlas:
         return renderer.atlas(self._layout)
+
+
+def _grey(screen: Tensor) -> Tensor:
+    return (screen > 0).byte() * 255
