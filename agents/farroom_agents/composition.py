@@ -103,6 +103,7 @@ def with_bonus(
                 discount=config.bonus_discount if apart else config.discount,
                 episodic=apart and config.bonus_episodic,
                 scaling=config.bonus_scaling,
+                memory=config.bonus_memory,
             )
             super().__init__(config, context, [task_stream(config, context), stream])
 

@@ -95,6 +95,13 @@ def test_the_return_filter_runs_along_time_and_not_across_copies():
     assert_close(scale.scaled(tensor(1.0)), 1 / sums.std(correction=0))
 
 
+def test_a_return_scale_with_a_memory_follows_the_recent_rewards():
+    scale = ReturnScale(0.0, 2, CPU, memory=2)
+    for size in [1000.0] * 5 + [1.0] * 40:
+        scale.add(tensor([[size, -size]]))
+    assert_close(scale.scaled(tensor(1.0)), tensor(1.0))
+
+
 def test_an_episodic_return_filter_restarts_after_an_episode():
     scale = ReturnScale(0.5, 1, CPU)
     scale.add(tensor([[4.0], [2], [2]]), tensor([[True], [False], [True]]))

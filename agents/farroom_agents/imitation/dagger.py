@@ -30,7 +30,7 @@ class DAggerConfig(SupervisedConfig):
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        return super().defaults(blueprint) | {"copies": 32 if blueprint.tensor_program else 8}
+        return super().defaults(blueprint) | {"copies": 8}
 
 
 class DAgger(Cloning):

@@ -17,6 +17,7 @@ from farroom_agents.composition import Composed
 from farroom_agents.learners.ppo import PPO, PPOConfig
 from farroom_agents.parts.actions import as_input
 from farroom_agents.parts.batches import in_pieces, minibatches
+from farroom_agents.parts.kinds import kind_of
 from farroom_agents.parts.networks import Network
 from farroom_agents.parts.optimiser import Optimiser
 from farroom_agents.parts.rewards import RewardSource, Stream
@@ -25,12 +26,18 @@ from farroom_agents.parts.rewards import RewardSource, Stream
 class GAILConfig(PPOConfig):
     discriminator_width: int = Field(64, ge=1, le=16_384, description="Units in its hidden layers.")
     discriminator_learning_rate: PositiveFloat = Field(1e-3, description="Its step size.")
-    discriminator_batch_size: PositiveInt = Field(256, description="Samples of each side per step.")
+    discriminator_batch_size: PositiveInt = Field(128, description="Samples of each side per step.")
     discriminator_share: float = Field(0.25, gt=0, le=1, description="Share of steps it trains on.")
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        return super().defaults(blueprint) | {"reward_scaling": "normalised", "discount": 0.95}
+        # A policy that stops trying the expert's action is never told of it, hence the entropy.
+        own = {"reward_scaling": "normalised", "discount": 0.9, "entropy_weight": 0.06}
+        if kind_of(blueprint) == "vector":
+            own |= {"learning_rate": 1.5e-3, "discriminator_learning_rate": 3e-3}
+        if blueprint.spaces.continuous:
+            del own["entropy_weight"]
+        return super().defaults(blueprint) | own
 
 
 def discriminator_loss(expert: Tensor, learner: Tensor) -> Tensor:

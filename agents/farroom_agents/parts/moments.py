@@ -33,12 +33,18 @@ class Moments(Stateful):
 
 
 class ReturnScale(Stateful):
-    """The deviation of a discounted running sum of rewards, kept per copy along time."""
+    """The deviation of a discounted running sum of rewards, kept per copy along time.
+
+    With a `memory`, all earlier sums together weigh no more than that many steps.
+    """
 
     saved = ("sums", "moments")
 
-    def __init__(self, discount: float, copies: int, device: torch.device) -> None:
+    def __init__(
+        self, discount: float, copies: int, device: torch.device, memory: int | None = None
+    ) -> None:
         self.discount = discount
+        self.memory = memory
         self.sums = torch.zeros(copies, device=device)
         self.moments = Moments((), device)
 
@@ -48,6 +54,8 @@ class ReturnScale(Stateful):
         for t, now in enumerate(reward):
             carried = sums[-1] if restarts is None or t == 0 else sums[-1] * ~restarts[t - 1]
             sums.append(torch.add(now, carried, alpha=self.discount))
+        if self.memory is not None:
+            self.moments.count.clamp_(max=self.memory)
         self.moments.add(torch.cat(sums[1:]))
         self.sums.copy_(sums[-1] if restarts is None else sums[-1] * ~restarts[-1])
 

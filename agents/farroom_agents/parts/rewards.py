@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from farroom.api import (
@@ -53,6 +53,7 @@ class Stream(Stateful):
         discount: float,
         episodic: bool,
         scaling: Scaling,
+        memory: int | None = None,
     ) -> None:
         self.name = name
         self.source = source
@@ -60,7 +61,7 @@ class Stream(Stateful):
         self.discount = discount
         self.episodic = episodic
         self.scaling = scaling
-        self.scale = ReturnScale(discount, context.copies, context.device)
+        self.scale = ReturnScale(discount, context.copies, context.device, memory)
 
     def learn(self, batch: Transitions) -> tuple[Tensor, Diagnostics]:
         """Take in a new batch. Returns its scaled, unweighted rewards [T, B]."""
@@ -106,6 +107,9 @@ def task_stream(config: TaskRewardConfig, context: Context) -> Stream:
 class BonusConfig(AgentConfig):
     bonus_weight: float = Field(1.0, description="Weight of the bonus beside the task's reward.")
     bonus_scaling: Scaling = Field("normalised", description="How the bonus is scaled.")
+    bonus_memory: PositiveInt | None = Field(
+        None, description="Steps that normalising looks back, roughly; all if unset."
+    )
 
 
 class Bonus(RewardSource):
