@@ -145,8 +145,8 @@ def _crash(key: Key, side: Side) -> Finding | None:
 
 
 def _compare(key: Key, old: Side, new: Side, level: float) -> Comparison:
-    if change := new.records[0].outdated:
-        return Comparison(Finding(*key, "undecided", f"not run since {change}"), [])
+    if outdated := new.records[0].outdated:
+        return Comparison(Finding(*key, "undecided", f"not run since {outdated}"), [])
     crash = _crash(key, new)
     interrupted = new.seeds("interrupted") and f"seed {new.seeds('interrupted')} did not finish"
     if new.done.empty:
