@@ -99,7 +99,7 @@ def test_cts_switches_to_the_context_that_predicts_a_pixel():
 
 
 def test_icms_inverse_model_learns_the_action():
-    bonus = build(ICM, VECTORS, bonus_share=1.0)
+    bonus = build(ICM, VECTORS, bonus_share=1.0, feature_learning_rate=1e-3)
 
     def moved():
         batch = random_batch(VECTORS, 32)

@@ -122,7 +122,9 @@ def test_each_learner_solves_a_small_task(name, pixels):
 
 @pytest.mark.parametrize("name", ["ppo", "bc", "dagger", "gail"])
 def test_continuous_actions_are_learned(name):
-    assert on_signs(name, {"continuous": True}, steps=36_000).success >= 0.9
+    assert (
+        on_signs(name, {"continuous": True}, {"learning_rate": 3e-3}, steps=36_000).success >= 0.9
+    )
 
 
 def test_bfloat16_learns_too():
