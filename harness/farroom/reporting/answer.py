@@ -18,8 +18,14 @@ def listing(names: Sequence[str], most: int = 5) -> str:
     return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else names[0]
 
 
-def track_answer(board: pd.DataFrame) -> str:
-    """Who leads one track, claiming no more than the ranks do."""
+def track_answer(board: pd.DataFrame, shared: pd.DataFrame) -> str:
+    """Who leads one track, claiming no more than the ranks do.
+
+    `shared` is the leaderboard on the tasks that all of a track's agents ran, where they differ.
+    """
+    shared = shared[shared["track"].isin(board["track"]) & shared["rank"].notna()]
+    if len(shared) > board["rank"].count():
+        return f"On the tasks that all agents ran, {_leader(shared)}"
     ranked, others = board[board["rank"].notna()], list(board[board["rank"].isna()]["agent"])
     if ranked.empty:
         return "No agent has a score to rank."

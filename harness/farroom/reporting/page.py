@@ -94,7 +94,7 @@ class Page:
             section: dict[str, Any] = {
                 "name": sheets.track_name(track.name),
                 "meaning": sheets.TRACK_MEANINGS.get(track.name),
-                "answer": answer.track_answer(board),
+                "answer": answer.track_answer(board, tables.shared_leaderboard),
                 "boards": tables.boards[track.name],
             }
             if len(scored) > 1:

@@ -46,11 +46,17 @@ class Tables:
         boards = {track: [sheet] for track, sheet in whole.items()}
         shared = shared_trials(self.trials)
         if len(shared):
-            for track, sheet in sheets.leaderboard_sheets(leaderboard(shared), shared).items():
+            for track, sheet in sheets.leaderboard_sheets(self.shared_leaderboard, shared).items():
                 tasks = ", ".join(shared[shared["track"] == track]["task"].unique())
                 title = f"{sheet.title}, on the tasks that all its agents ran"
                 boards[track].append(replace(sheet, title=title, notes=[f"Tasks: {tasks}."]))
         return boards
+
+    @cached_property
+    def shared_leaderboard(self) -> pd.DataFrame:
+        """For each track whose agents ran different tasks, on the tasks that they all ran."""
+        shared = shared_trials(self.trials)
+        return leaderboard(shared) if len(shared) else self.leaderboard.iloc[:0]
 
     def summary(self) -> list[Sheet]:
         """The leaderboards, the claims and what did not finish."""

@@ -16,7 +16,9 @@ def test_agents_with_different_tasks_are_also_ranked_on_those_that_all_ran(tmp_p
     whole, shared = ([row[:2] for row in sheet.texts[1:]] for sheet in found.boards["outside"])
     assert whole == [["1", "whole"], ["\N{EN DASH}", "picky"]]
     assert shared == [["1", "picky"], ["2", "whole"]]
-    assert track_answer(found.leaderboard).endswith("Not ranked, for lack of tasks: picky.")
+    board, shared = found.leaderboard, found.shared_leaderboard
+    assert track_answer(board, shared).startswith("On the tasks that all agents ran, ")
+    assert track_answer(board, shared.iloc[:0]).endswith("Not ranked, for lack of tasks: picky.")
 
 
 @pytest.mark.parametrize(
@@ -30,4 +32,4 @@ def test_agents_with_different_tasks_are_also_ranked_on_those_that_all_ran(tmp_p
 )
 def test_the_answer_claims_no_more_than_the_ranks(tmp_path, first, second, words):
     found = tables(tmp_path, {("a", "t"): first, ("b", "t"): second})
-    assert words in track_answer(found.leaderboard)
+    assert words in track_answer(found.leaderboard, found.shared_leaderboard)
