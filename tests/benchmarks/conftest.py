@@ -43,7 +43,7 @@ def record(benchmark, request):
 def race(benchmark, record):
     """Each side is a function that does some work and returns how many steps that was."""
 
-    def run(ours, peer=None, rounds=7):
+    def run(ours, peer=None, rounds=7, warm_up=1):
         turns = {side: [] for side in (ours, peer) if side}
 
         def turn(side):
@@ -52,10 +52,10 @@ def race(benchmark, record):
             turns[side].append((steps, steps / (perf_counter() - start)))
 
         setup = peer and (lambda: turn(peer))
-        benchmark.pedantic(lambda: turn(ours), setup=setup, rounds=rounds, warmup_rounds=1)
-        work = {steps for taken in turns.values() for steps, _ in taken[1:]}
+        benchmark.pedantic(lambda: turn(ours), setup=setup, rounds=rounds, warmup_rounds=warm_up)
+        work = {steps for taken in turns.values() for steps, _ in taken[warm_up:]}
         assert len(work) == 1, "the sides did different amounts of work"
-        rates = [[rate for _, rate in taken[1:]] for taken in turns.values()]
+        rates = [[rate for _, rate in taken[warm_up:]] for taken in turns.values()]
         figures = {"steps_per_s": median(rates[0])}
         if peer:
             figures["peer_steps_per_s"] = median(rates[1])

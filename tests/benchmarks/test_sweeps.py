@@ -43,7 +43,7 @@ def test_starting_a_trial(benchmark, record, cores, sweep):
 
 def test_two_workers_against_one(race, cores, sweep):
     cores(2)
-    race(lambda: sweep(2, 2**20, 2), lambda: sweep(2, 2**20, 1), rounds=1)
+    race(lambda: sweep(2, 2**20, 2), lambda: sweep(2, 2**20, 1), rounds=1, warm_up=0)
 
 
 def test_pixel_replay(benchmark, record):
