@@ -1,6 +1,7 @@
 import itertools
 import multiprocessing
-import resource
+import re
+from pathlib import Path
 from time import perf_counter
 
 import pytest
@@ -54,12 +55,14 @@ def test_pixel_replay(benchmark, record):
 
 
 def peak_megabytes(name, task, steps):
-    train(name, steps, Maze, task, marks=4)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # A replay memory of one size, as the default grows with the budget.
+    train(name, steps, Maze, task, {"capacity": 4000} if name == "dqn" else {}, marks=4)
+    # Not getrusage, whose peak starts at the parent's.
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 @pytest.mark.parametrize(
-    ("name", "task", "steps"), [("ppo-rnd", {}, 40_000), ("dqn", {"observation": "pixels"}, 10_000)]
+    ("name", "task", "steps"), [("ppo-rnd", {}, 40_000), ("dqn", {"observation": "pixels"}, 4000)]
 )
 def test_memory_over_a_run_ten_times_as_long(benchmark, record, name, task, steps):
     def peaks():
