@@ -27,7 +27,7 @@ class Composed(Agent):
     """A learner on streams of the subclass's making. The last stream is the agent's own reward."""
 
     Learner: ClassVar[type[Learner]]
-    saved = ("learner",)
+    saved: ClassVar[tuple[str, ...]] = ("learner",)
 
     def __init__(self, config: Any, context: Context, streams: list[Stream]) -> None:
         super().__init__(config, context)
@@ -47,7 +47,7 @@ class Composed(Agent):
     def policy(self) -> Policy:
         return self.learner.policy()
 
-    def intrinsic_reward(self, batch: Transitions) -> Tensor:
+    def intrinsic_reward(self, batch: Transitions) -> Tensor | None:
         return self.learner.streams[-1].source.reward(batch)
 
     def policy_state(self) -> dict[str, Any]:
@@ -68,10 +68,13 @@ def with_bonus(
     learner: type[Learner],
     bonus: type[Bonus],
     tuned: Mapping[Kind, Mapping[str, Any]] | None = None,
+    *,
+    alone: bool = False,
 ) -> type[Agent]:
     """The agent that learns from the task's reward and this bonus. It takes both's settings.
 
-    `tuned` gives the pair defaults of its own, by kind of environment.
+    `tuned` gives the pair defaults of its own, by kind of environment. With `alone`, the meter
+    hides the task's reward from it.
     """
     apart = learner.keeps_streams_apart
     bases = (bonus.Config, *([BonusReturnConfig] if apart else []), learner.Config)
@@ -85,6 +88,7 @@ def with_bonus(
     class Pair(Composed):
         Config = PairConfig
         Learner = learner
+        sees_reward = not alone
 
         @classmethod
         def unsuitable(cls, config: Any, spaces: Spaces) -> str | None:
@@ -108,5 +112,6 @@ def with_bonus(
             super().__init__(config, context, [task_stream(config, context), stream])
 
     Pair.__name__ = Pair.__qualname__ = learner.__name__ + bonus.__name__
-    Pair.__doc__ = f"{learner.__name__} with a bonus. {bonus.__doc__ or ''}"
+    given = "a bonus, and without the task's reward" if alone else "a bonus"
+    Pair.__doc__ = f"{learner.__name__} with {given}. {bonus.__doc__ or ''}"
     return Pair

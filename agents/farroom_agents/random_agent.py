@@ -1,9 +1,9 @@
 """The floor of every leaderboard."""
 
-import torch
 from torch import Tensor
 
 from farroom.api import Agent, Diagnostics, Policy, TrainingEnvironment
+from farroom_agents.parts.actions import random_actions
 
 
 class RandomAgent(Agent):
@@ -22,7 +22,4 @@ class RandomAgent(Agent):
         return lambda observation, first: self._act(observation, first)[0]
 
     def _act(self, observation: Tensor, first: Tensor) -> tuple[Tensor, None]:
-        spaces, copies = self.context.spaces, len(observation)
-        if spaces.continuous:
-            return 2 * torch.rand(copies, spaces.actions, device=first.device) - 1, None
-        return torch.randint(spaces.actions, (copies,), device=first.device), None
+        return random_actions(self.context.spaces, len(observation), observation.device), None

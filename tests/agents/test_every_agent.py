@@ -84,7 +84,7 @@ def test_an_iteration_never_waits_for_the_device(name, observation, env):
     config = kind.Config.resolve(
         {k: least[k] for k in least if k in kind.Config.model_fields}, blueprint
     )
-    meter = Meter(env(task, Setup(2, 0, meta)), blueprint, 8, expert_granted=True)
+    meter = Meter(env(task, Setup(2, 0, meta, grants=kind.needs)), blueprint, 8)
     seen = meter.observation[:, None]
     flags = torch.zeros(2, 1, dtype=torch.bool, device=meta)
     shown = Transitions(seen, flags.long(), flags.float(), seen, flags, flags)

@@ -58,6 +58,9 @@ class RND(PredictionBonus):
         for rows in torch.split(batch.final_observation.flatten(0, 1), 4096):
             self.moments.add(self._frame(rows))
 
-    def error(self, observation: Tensor, action: Tensor, after: Tensor) -> Tensor:
-        frame = self.moments.whiten(self._frame(after), WHITENING_LIMIT)
+    def novelty(self, observation: Tensor) -> Tensor:
+        frame = self.moments.whiten(self._frame(observation), WHITENING_LIMIT)
         return squared_error(self.model(frame), self.target(frame))
+
+    def error(self, observation: Tensor, action: Tensor, after: Tensor) -> Tensor:
+        return self.novelty(after)

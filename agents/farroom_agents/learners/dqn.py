@@ -12,7 +12,7 @@ and the Monte Carlo return is bootstrapped at a time limit, at the end of the me
 import copy
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -51,7 +51,8 @@ _DEFAULTS: dict[Kind, dict[str, Any]] = {
         "replay_ratio": 16.0,
         "n_step": 16,
         "learning_rate": 3e-3,
-        "action_gap": 0.9,
+        "action_gap": 0.0,
+        "double": False,
         "capacity": 20_000,
         "target_period": 256,
     },
@@ -121,7 +122,7 @@ class QNetwork(nn.Module):
 
 
 class DQN(Learner):
-    Config = DQNConfig
+    Config: ClassVar[type[DQNConfig]] = DQNConfig
     config: DQNConfig
     keeps_streams_apart = False
     bonus_weight = 0.1
@@ -139,11 +140,14 @@ class DQN(Learner):
         )
         slots = _capacity(config, context.budget) // context.copies
         slots = max(slots, 2 * config.rollout + spaces.frames + 1)
-        self.replay = Replay(spaces, context.copies, slots, device if fits else torch.device("cpu"))
+        self.replay = self._new_replay(slots, device if fits else torch.device("cpu"))
         self._epsilon = torch.ones((), device=device)
         self._target_step = 0
         self._updates = updates_per_rollout(config, context.copies)
         self._learn_again = Replayed(self.learn, enabled=context.cuda_graphs and fits)
+
+    def _new_replay(self, slots: int, device: torch.device) -> Replay:
+        return Replay(self.context.spaces, self.context.copies, slots, device)
 
     @classmethod
     def unsuitable(cls, config: DQNConfig, spaces: Spaces) -> str | None:

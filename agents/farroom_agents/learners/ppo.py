@@ -6,7 +6,8 @@ through, and a non-episodic stream's rewards are centred on each rollout's mean.
 """
 
 import math
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, ClassVar
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -65,18 +66,22 @@ def clipped_objective(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tens
 
 
 class PPO(Learner):
-    Config = PPOConfig
+    Config: ClassVar[type[PPOConfig]] = PPOConfig
     config: PPOConfig
     keeps_streams_apart = True
     bonus_weight = 0.5
-    saved = ("model", "optimiser", "streams")
+    saved: ClassVar[tuple[str, ...]] = ("model", "optimiser", "streams")
+    _pure = True
 
     def __init__(self, config: Any, context: Context, streams: list[Stream] | None = None) -> None:
         super().__init__(config, context, streams)
         spaces, device = context.spaces, context.device
+        self.span = range(context.budget)
+        """The steps over which the step size falls to 0."""
         self._actions = spaces.actions
         outputs = spaces.actions + len(self.streams)  # The policy's, then one value per stream.
-        self.network = Network(spaces, config.width, outputs, 0.01, bfloat16=config.bfloat16)
+        self._values = slice(spaces.actions, outputs)
+        self.network = self._network(outputs)
         self.head = head_for(spaces)
         self.model = nn.ModuleList([self.network, self.head]).to(device)
         self.optimiser = Optimiser(
@@ -98,17 +103,32 @@ class PPO(Learner):
         steps, values = min(budget, config.copies * config.rollout), math.prod(spaces.shape)
         return values * (2 * steps * spaces.dtype.itemsize + 24 * min(steps, config.batch_size))
 
+    def _network(self, outputs: int) -> nn.Module:
+        config = self.config
+        return Network(self.context.spaces, config.width, outputs, 0.01, bfloat16=config.bfloat16)
+
     def policy(self) -> Policy:
         return lambda observation, first: self._act(observation, first)[0]
+
+    def log_probability(self, observation: Tensor, action: Tensor) -> Tensor:
+        """[N], without gradients."""
+        with torch.no_grad():
+            return self.head.judge(self.network(observation)[:, : self._actions], action)[0]
 
     def _act(self, observation: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
         outputs = self.network(observation)
         return self.head.sample(outputs[:, : self._actions]), outputs
 
     def iterate(self, env: TrainingEnvironment) -> Diagnostics:
+        return self.improve(self.act(env), env)
+
+    def act(self, env: TrainingEnvironment) -> Transitions:
+        """An iteration's first half, for an agent that looks at the rollout too."""
         if self.config.anneal:
-            self.optimiser.scale_rate(1 - env.steps / self.context.budget)
-        batch = env.collect(self._act, self.config.rollout, pure=True)
+            self.optimiser.scale_rate(1 - (env.steps - self.span.start) / len(self.span))
+        return env.collect(self._act, self.config.rollout, pure=self._pure)
+
+    def improve(self, batch: Transitions, env: TrainingEnvironment) -> Diagnostics:
         self._rollout = (batch, self._next_observation.copy_(env.observation))
         # A shorter, last rollout lies in other tensors than the ones that a graph has captured.
         whole = len(batch.action) == self.config.rollout
@@ -118,8 +138,8 @@ class PPO(Learner):
     def estimate(self, batch: Transitions, reward: Tensor, next_observation: Tensor) -> Tensor:
         """Each stream's advantages: reward [T, B, S] -> [T, B, S]."""
         assert batch.note is not None
-        value = batch.note[..., self._actions :]
-        last_value = self.network(next_observation)[None, :, self._actions :]
+        value = batch.note[..., self._values]
+        last_value = self._value_after(batch.note[-1], next_observation, batch.done[-1])[None]
         following = torch.cat([value[1:], last_value])
         ends = batch.done[..., None] & self._episodic
         next_value = torch.where(ends, self._value_at_time_limits(batch), following)
@@ -127,15 +147,27 @@ class PPO(Learner):
 
     def _value_at_time_limits(self, batch: Transitions) -> Tensor:
         """[T, B, S]: the final observation's value where time ran out, and zero elsewhere."""
+        assert batch.note is not None
         cut = batch.truncated
+        fields = (batch.note, batch.final_observation, torch.zeros_like(cut))
         if not cut.is_cpu:
             # Picking out the few rows would make the host wait for the card.
-            outputs = in_pieces(self.network, batch.final_observation)
-            return outputs[..., self._actions :] * cut[..., None]
+            return in_pieces(self._value_after, *fields) * cut[..., None]
         values = torch.zeros(*cut.shape, len(self.streams))
         where = cut.nonzero(as_tuple=True)
-        values[where] = self.network(batch.final_observation[where])[:, self._actions :]
+        values[where] = self._value_after(*(field[where] for field in fields))
         return values
+
+    def _value_after(self, note: Tensor, observation: Tensor, first: Tensor) -> Tensor:
+        """[N, S]: the values of what was seen next, after the steps that have these notes."""
+        outputs: Tensor = self.network(observation)
+        return outputs[:, self._values]
+
+    def _minibatches(self, batch: Transitions) -> Iterator[tuple[Tensor, Tensor]]:
+        """One epoch: rows of the flattened batch, and the network's outputs for them."""
+        observation = batch.observation.flatten(0, 1)
+        for index in shuffled(len(observation), self.config.batch_size, observation.device):
+            yield index, self.network(observation.index_select(0, index))
 
     def learn(self, batch: Transitions, next_observation: Tensor) -> Diagnostics:
         assert batch.note is not None
@@ -147,18 +179,16 @@ class PPO(Learner):
             for reward, stream in zip(rewards, self.streams, strict=True)
         ]
         by_stream = self.estimate(batch, torch.stack(rewards, -1), next_observation).flatten(0, 1)
-        observation, action = batch.observation.flatten(0, 1), batch.action.flatten(0, 1)
-        old = batch.note.flatten(0, 1)
+        action, old = batch.action.flatten(0, 1), batch.note.flatten(0, 1)
         with torch.no_grad():
             old_log_p, _ = self.head.judge(old[:, :actions], action)
-        target = by_stream + old[:, actions:]
+        target = by_stream + old[:, self._values]
         advantage = by_stream @ self._weights
         advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
 
         for _ in range(config.epochs):
-            for index in shuffled(len(action), config.batch_size, action.device):
-                outputs = self.network(observation.index_select(0, index))
-                choice, value = outputs.split([actions, len(self.streams)], 1)
+            for index, outputs in self._minibatches(batch):
+                choice, value = torch.split(outputs, [actions, len(self.streams)], 1)
                 log_p, entropy = self.head.judge(choice, action.index_select(0, index))
                 log_ratio = log_p - old_log_p.index_select(0, index)
                 gain = clipped_objective(log_ratio, advantage.index_select(0, index), config.clip)

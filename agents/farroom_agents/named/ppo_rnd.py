@@ -9,11 +9,11 @@ from farroom_agents.bonuses.rnd import RND
 from farroom_agents.composition import with_bonus
 from farroom_agents.learners.ppo import PPO
 
-_VECTOR = {
+ON_VECTORS = {
     "bonus_memory": 8192,
     "bonus_weight": 0.2,
     "bonus_share": 0.5,
     "bonus_learning_rate": 1e-3,
 }
 
-PPORND = with_bonus(PPO, RND, {"vector": _VECTOR})
+PPORND = with_bonus(PPO, RND, {"vector": ON_VECTORS})

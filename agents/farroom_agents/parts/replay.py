@@ -25,6 +25,8 @@ class Draw(NamedTuple):
     copy: Tensor
     slot: Tensor
     weight: Tensor
+    goal: Tensor | None = None
+    """What each step is replayed as aiming for, if not what it did aim for."""
 
 
 def bytes_per_step(spaces: Spaces) -> int:
@@ -104,12 +106,16 @@ class Replay(Stateful):
         action = self.actions.take(self._rows(draw.copy, draw.slot))
         return self._stack(draw.copy, draw.slot - 1), action
 
-    def outlook(self, draw: Draw, steps: int, discount: float) -> Outlook:
-        """Look `steps` ahead, or fewer where the episode or the memory ends first."""
+    def _within(self, draw: Draw, steps: int) -> tuple[Tensor, Tensor]:
+        """The rows [steps, N] from each slot on, and which are of its episode and written."""
         slot = draw.slot + torch.arange(steps, device=draw.slot.device)[:, None]
         rows = self._rows(draw.copy, slot)
         beyond = self.begins.take(rows) | (slot >= self.written.take(draw.copy))
-        within = beyond.cumsum(0) == 0
+        return rows, beyond.cumsum(0) == 0
+
+    def outlook(self, draw: Draw, steps: int, discount: float) -> Outlook:
+        """Look `steps` ahead, or fewer where the episode or the memory ends first."""
+        rows, within = self._within(draw, steps)
         reward, remaining = n_step_return(self.rewards.take(rows), within, discount)
         last = draw.slot + within.sum(0) - 1
         goes_on = ~self.terminal.take(self._rows(draw.copy, last))

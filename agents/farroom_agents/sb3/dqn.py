@@ -22,7 +22,7 @@ class SB3DQNConfig(DQNConfig):
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        return super().defaults(blueprint) | {"action_gap": 0.0}
+        return super().defaults(blueprint) | {"action_gap": 0.0, "double": False}
 
 
 class SB3DQN(OutsideLearner):

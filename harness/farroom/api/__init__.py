@@ -6,18 +6,20 @@ from farroom.api.agent import (
     AgentConfig,
     Context,
     Diagnostics,
-    Grant,
     Policy,
     TrainingEnvironment,
     Transitions,
 )
 from farroom.api.config import Config, Fraction
 from farroom.api.environment import Atlas, Blueprint, Environment, Facts, Setup, Spaces, Step
+from farroom.api.files import TextFile
+from farroom.api.grants import PLACING, Grant, TrueState
 from farroom.api.graphs import Replayed
 from farroom.api.randomness import stream_seed
 from farroom.api.state import Stateful
 
 __all__ = [
+    "PLACING",
     "Actor",
     "Agent",
     "AgentConfig",
@@ -36,7 +38,9 @@ __all__ = [
     "Spaces",
     "Stateful",
     "Step",
+    "TextFile",
     "TrainingEnvironment",
     "Transitions",
+    "TrueState",
     "stream_seed",
 ]

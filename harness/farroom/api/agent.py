@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import torch
 from pydantic import Field
@@ -11,10 +11,8 @@ from torch import Tensor
 
 from farroom.api.config import Config
 from farroom.api.environment import Blueprint, Spaces, Step
+from farroom.api.grants import Grant
 from farroom.api.state import Stateful
-
-Grant = Literal["demonstrations", "expert_queries"]
-"""A privilege that a task gives and an agent declares."""
 
 Diagnostics = Mapping[str, Tensor | float]
 """Scalars such as losses. Tensors stay on the device until the harness reads them."""
@@ -37,6 +35,8 @@ class Transitions(NamedTuple):
     terminated: Tensor
     truncated: Tensor
     note: Tensor | None = None
+    hints: Mapping[Grant, Tensor] = {}
+    """Those of `Facts.hints` that the agent is granted."""
 
     @property
     def done(self) -> Tensor:
@@ -68,6 +68,28 @@ class TrainingEnvironment(Protocol):
     def expert(self) -> Tensor:
         """The expert's action for every copy. Needs `expert_queries`; each label is counted."""
 
+    def snapshot(self, copies: Tensor) -> Tensor:
+        """These copies' states, [N] -> [N, S], to keep and not to read. Needs `state_resets`."""
+
+    def restore(self, where: Tensor, snapshots: Tensor) -> None:
+        """The copies marked in `where` [B] go on from their rows of `snapshots` [B, S].
+
+        Needs `state_resets`; each is counted.
+        """
+
+    def start_at(self, snapshots: Tensor, steps: Tensor | None = None) -> None:
+        """Each copy's later episodes begin at its row of `snapshots` [B, S].
+
+        They are truncated after `steps` [B], if that comes before the time limit. Needs
+        `state_resets` or `curriculum`; each start is counted.
+        """
+
+    def goal_state(self) -> Tensor:
+        """The snapshot [S] of a state in which the task is done. Needs `goal_state`."""
+
+    def curriculum(self) -> Tensor:
+        """Starts [rungs, levels, S] from easy to hard, the task's own last. Needs `curriculum`."""
+
 
 @dataclass(frozen=True)
 class Context:
@@ -79,9 +101,14 @@ class Context:
     seed: int
     device: torch.device
     demonstrations: Transitions | None = None
-    """With that grant: whole episodes end to end, [N, 1, ...], with rewards zeroed."""
+    """With that grant: whole episodes end to end, [N, 1, ...], with rewards zeroed.
+
+    With `videos`: the same, seen from another viewpoint and with actions zeroed too.
+    """
     cuda_graphs: bool = False
     """Whether the task asks for updates to be `Replayed`."""
+    blunders: Transitions | None = None
+    """With `videos`: as many episodes of random play, from that viewpoint."""
 
 
 class AgentConfig(Config):
@@ -105,6 +132,8 @@ class Agent(Stateful, ABC):
     needs: ClassVar[frozenset[Grant]] = frozenset()
     sees_reward: ClassVar[bool] = True
     """When False, the meter hands the agent zeros in place of the task's reward."""
+    reported: ClassVar[tuple[str, ...]] = ()
+    """The names in what `report` returns."""
 
     def __init__(self, config: Any, context: Context) -> None:
         self.config = config
@@ -119,6 +148,11 @@ class Agent(Stateful, ABC):
     def memory_bytes(cls, config: Any, spaces: Spaces, budget: int) -> int:
         """A rough size of the agent's large buffers, for packing trials onto a machine."""
         return 0
+
+    @classmethod
+    def demonstrations_taken(cls, config: Any, granted: int) -> int:
+        """How many of the task's demonstrations it wants. It is given, and charged, only those."""
+        return granted
 
     @property
     def finished(self) -> bool:
@@ -136,6 +170,18 @@ class Agent(Stateful, ABC):
     def intrinsic_reward(self, batch: Transitions) -> Tensor | None:
         """The agent's own reward [T, B] for these steps, if it has one. It has no side effects."""
         return None
+
+    def recovered_reward(self, observation: Tensor) -> Tensor | None:
+        """The reward [N] that it ascribes to these states, for the report to draw."""
+        return None
+
+    def trajectory(self) -> Tensor | None:
+        """Its best actions [T, ...] from the true start. The harness plays and scores them."""
+        return None
+
+    def report(self) -> Mapping[str, float]:
+        """Its own word on how training went, asked for once. Kept as columns `agent_NAME`."""
+        return {}
 
     def policy_state(self) -> dict[str, Any]:
         """The part of the state that `policy` and `intrinsic_reward` need, kept after a trial."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from farroom.api.config import Config
+from farroom.api.grants import Grant
 from farroom.api.state import Stateful
 
 
@@ -29,6 +30,9 @@ class Spaces:
     actions: int
     continuous: bool = False
     frames: int = 1
+    goal: int = 0
+    """For the grant `goals`: a vector ends with this many entries that say what has been reached,
+    then as many that say what is wanted. When they agree, the reward is 1 and the episode ends."""
 
     @property
     def pixels(self) -> bool:
@@ -61,6 +65,10 @@ class Blueprint:
     """The scores that normalise to 0 and 1."""
     digests: Mapping[str, str] = field(default_factory=dict)
     """Outside content that the dynamics depend on, such as a ROM."""
+    offers: frozenset[Grant] = frozenset()
+    """The grants that it can give, besides demonstrations and expert queries."""
+    assessments: tuple[str, ...] = ()
+    """The names in what `Environment.assess` returns."""
 
 
 @dataclass(frozen=True)
@@ -76,10 +84,14 @@ class Setup:
     """Processes that may step the copies. Results must not depend on it."""
     first_copy: int = 0
     """Copy i takes its randomness from (seed, first_copy + i) alone."""
+    demonstration: bool = False
+    """The expert is about to be recorded."""
+    grants: frozenset[Grant] = frozenset()
+    """Those that the agent uses, so that no other's hints need computing. None in evaluation."""
 
 
 class Facts(NamedTuple):
-    """What only the meter sees. Each is [B], about the state that the step led to."""
+    """What only the meter sees, but for granted hints. Each is about where the step led, [B]."""
 
     success: Tensor | None = None
     """bool. An episode is a success if this is true at any of its steps."""
@@ -87,6 +99,13 @@ class Facts(NamedTuple):
     cell: Tensor | None = None
     metrics: Mapping[str, Tensor] = {}
     """Each is reported as its mean over training steps, in a column of its name."""
+    hints: Mapping[Grant, Tensor] = {}
+    """`shaping`: the potential before and after the step, [B, 2]. `true_state`: [B, TrueState].
+    `side_views`: what cameras to the left and right saw before the step, [B, 2, ...]."""
+    outcome: Tensor | None = None
+    """[B, ...]: how the episode went, if it ended here. `Environment.assess` is given these."""
+    placed: Tensor | None = None
+    """Set by the harness: the episode has not run from the true start."""
 
 
 class Step(NamedTuple):
@@ -112,6 +131,8 @@ class Atlas:
     """[H, W, 3]."""
     boxes: NDArray[np.int64]
     """[cells, 4]: each cell's left, top, width and height in the picture; width 0 if off it."""
+    observations: Tensor | None = None
+    """[cells, ...]: what is seen in each cell, so that a recovered reward can be drawn."""
 
 
 class Environment(Stateful, ABC):
@@ -142,6 +163,33 @@ class Environment(Stateful, ABC):
     def expert(self) -> Tensor:
         """The expert's action in each copy's present state. Asking changes nothing."""
         raise NotImplementedError(f"{type(self).__name__} has no expert")
+
+    def snapshot(self, copies: Tensor) -> Tensor:
+        """For `state_resets`: the whole state of these copies, [N] -> [N, S]."""
+        raise NotImplementedError(f"{type(self).__name__} has no state resets")
+
+    def restore(self, where: Tensor, snapshots: Tensor, *, anew: bool) -> tuple[Tensor, Facts]:
+        """Put the copies marked in `where` [B] in their rows of `snapshots` [B, S].
+
+        Their later luck is fresh, and `anew` gives them the whole time limit too. Returns the
+        observations, rooms and cells, [B, ...]; only the marked rows are read.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no state resets")
+
+    def goal_state(self) -> Tensor:
+        """For `goal_state`: the snapshot [S] of a state in which the task is done."""
+        raise NotImplementedError(f"{type(self).__name__} has no goal state")
+
+    def curriculum(self) -> Tensor:
+        """For `curriculum`: starts [rungs, levels, S] from easy to hard, the task's own last.
+
+        In the easier levels, rooms and cells are -1.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no curriculum")
+
+    def assess(self, outcomes: Tensor) -> Mapping[str, float]:
+        """Figures of an evaluation as a whole, from its episodes' `Facts.outcome`, [N, ...]."""
+        return {}
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
         """A picture [H, W, 3] of one copy, for people."""

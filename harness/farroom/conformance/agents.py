@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from farroom.api import Agent, Environment, Setup, Spaces, Transitions
 from farroom.conformance.comparing import (
@@ -18,6 +17,7 @@ from farroom.conformance.comparing import (
 )
 from farroom.conformance.environments import configured
 from farroom.experts.saved_policy import restored
+from farroom.measuring.demonstrations import random_play
 from farroom.measuring.evaluation import Evaluation
 from farroom.measuring.meter import Meter
 from farroom.measuring.trial import Trial, TrialSpec
@@ -47,8 +47,11 @@ def check_agent(
     config = agent.Config.resolve(fitted(dict(settings or {}), agent.Config), blueprint)
     obstacle = agent.unsuitable(config, blueprint.spaces)
     require(obstacle is None, f"the agent cannot run on this environment: {obstacle}")
+    lacking = agent.needs - blueprint.offers
+    if blueprint.has_expert:
+        lacking -= {"demonstrations", "expert_queries"}
     require(
-        blueprint.has_expert or not agent.needs, "the agent needs an environment with an expert"
+        not lacking, f"the agent needs an environment with an expert or grants: {sorted(lacking)}"
     )
     once = Evaluation(evaluation_episodes=2, evaluation_marks=1)
     spec = TrialSpec(kind, env_config, agent, config, 0, steps, once, 2, CPU)
@@ -134,12 +137,9 @@ def _check_outputs(trial: Trial, batch: Transitions, spaces: Spaces) -> None:
 
 def _random_steps(spec: TrialSpec) -> Transitions:
     blueprint = spec.environment.blueprint(spec.environment_config)
-    spaces = blueprint.spaces
-
-    def act(observation: Tensor, first: Tensor) -> tuple[Tensor, None]:
-        if spaces.continuous:
-            return 2 * torch.rand(PROBE_COPIES, spaces.actions) - 1, None
-        return torch.randint(spaces.actions, (PROBE_COPIES,)), None
-
-    with closing(spec.environment(spec.environment_config, Setup(PROBE_COPIES, 0, CPU))) as env:
-        return Meter(env, blueprint).collect(act, PROBE_STEPS)
+    player, setup = (
+        random_play(blueprint.spaces, 0),
+        Setup(PROBE_COPIES, 0, CPU, grants=spec.agent.needs),
+    )
+    with closing(spec.environment(spec.environment_config, setup)) as env:
+        return Meter(env, blueprint).collect(lambda *seen: (player(*seen), None), PROBE_STEPS)

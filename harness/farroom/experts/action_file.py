@@ -9,9 +9,10 @@ from typing import NoReturn
 import torch
 from torch import Tensor
 
-from farroom.api import Blueprint, Config, Environment, Setup, Step, stream_seed
+from farroom.api import Blueprint, Config, Environment, Step
 from farroom.errors import InputError
 from farroom.experts.episodes import Episode
+from farroom.measuring.trajectory import playback_setup
 from farroom.results.table_file import read_table
 
 
@@ -63,10 +64,6 @@ class ActionFile:
             f"{self._table.path}, line {self._table.lines[row]}: {problem}. Was it recorded with "
             f"other settings? The task has {settings}; --set changes them."
         )
-
-
-def playback_setup(seed: int = 0) -> Setup:
-    return Setup(1, stream_seed(seed, "training"), torch.device("cpu"))
 
 
 def read_episodes(

@@ -55,12 +55,14 @@ def restored(
 ) -> Agent:
     """A new agent with a policy state loaded. Blank steps stand in for its demonstrations."""
     blank = None
-    if "demonstrations" in kind.needs:
+    if kind.needs & {"demonstrations", "videos"}:
         seen = torch.zeros(2, 1, *spaces.shape, dtype=spaces.dtype, device=device)
         reward = torch.zeros(2, 1, device=device)
         action = reward.new_zeros(2, 1, spaces.actions) if spaces.continuous else reward.long()
         blank = Transitions(seen, action, reward, seen, reward.bool(), ~reward.bool())
-    agent = kind(config, Context(spaces, min(config.copies, budget), budget, 0, device, blank))
+        blank = blank._replace(hints={"side_views": torch.stack([seen, seen], 2)})
+    copies = min(config.copies, budget)
+    agent = kind(config, Context(spaces, copies, budget, 0, device, blank, blunders=blank))
     agent.load_policy_state(state)
     return agent
 

@@ -1,6 +1,6 @@
 """An environment whose expert is a trained policy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from farroom.api import Agent, Atlas, Blueprint, Environment, Setup, Spaces, Step, stream_seed
+from farroom.api import (
+    Agent,
+    Atlas,
+    Blueprint,
+    Environment,
+    Facts,
+    Setup,
+    Spaces,
+    Step,
+    stream_seed,
+)
 
 
 def taught(
@@ -63,6 +73,15 @@ def taught(
 
         def expert(self) -> Tensor:
             return self._answer.clone()
+
+        def snapshot(self, copies: Tensor) -> Tensor:
+            return self._inner.snapshot(copies)
+
+        def restore(self, where: Tensor, snapshots: Tensor, *, anew: bool) -> tuple[Tensor, Facts]:
+            return self._inner.restore(where, snapshots, anew=anew)
+
+        def assess(self, outcomes: Tensor) -> Mapping[str, float]:
+            return self._inner.assess(outcomes)
 
         def render(self, copy: int = 0) -> NDArray[np.uint8]:
             return self._inner.render(copy)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from farroom.api import Blueprint, Environment, Step, Transitions
+from farroom.api import Blueprint, Environment, Policy, Spaces, Step, Transitions
 from farroom.measuring.evaluation import play
 
 
@@ -18,26 +18,48 @@ class Demonstrations:
     success: float | None
 
     def to(self, device: torch.device) -> "Demonstrations":
-        moved = (None if field is None else field.to(device) for field in self.transitions)
+        moved = (f.to(device) if isinstance(f, Tensor) else f for f in self.transitions)
         return replace(self, transitions=Transitions._make(moved))
 
 
-def record(env: Environment, blueprint: Blueprint, episodes: int) -> Demonstrations:
-    """The expert's episodes as they came, failures included."""
+def random_play(spaces: Spaces, seed: int) -> Policy:
+    generator = torch.Generator().manual_seed(seed)
+
+    def act(observation: Tensor, first: Tensor) -> Tensor:
+        if spaces.continuous:
+            action = 2 * torch.rand(len(first), spaces.actions, generator=generator) - 1
+        else:
+            action = torch.randint(spaces.actions, first.shape, generator=generator)
+        return action.to(first.device)
+
+    return act
+
+
+def record(
+    env: Environment, blueprint: Blueprint, episodes: int, player: Policy | None = None
+) -> Demonstrations:
+    """The episodes of the expert, or of another player, as they came, failures included."""
+    grants = env.setup.grants
     steps: list[tuple[Tensor, ...]] = []
+    sides: list[Tensor] = []
 
     def witness(observation: Tensor, action: Tensor, step: Step) -> None:
         hidden = torch.zeros_like(step.reward)
         ends = (step.terminated, step.truncated)
-        steps.append((observation, action, hidden, step.final_observation, *ends))
+        shown = torch.zeros_like(action) if "videos" in grants else action
+        steps.append((observation, shown, hidden, step.final_observation, *ends))
+        if "side_views" in grants:
+            sides.append(step.facts.hints["side_views"])
 
-    played = play(env, blueprint, lambda observation, first: env.expert(), episodes, witness)
+    played = play(env, blueprint, player or (lambda seen, first: env.expert()), episodes, witness)
     by_copy = [torch.stack(field, dim=1) for field in zip(*steps, strict=True)]  # [B, T, ...]
     done = (by_copy[-2] | by_copy[-1]).long()
     wanted = done.cumsum(1) - done < episodes // env.setup.copies
+    hints = {"side_views": torch.stack(sides, dim=1)[wanted][:, None]} if sides else {}
+    transitions = Transitions._make([*(field[wanted][:, None] for field in by_copy), None, hints])
     results = played.episodes()
     return Demonstrations(
-        Transitions(*(field[wanted][:, None] for field in by_copy)),
+        transitions,
         episodes,
         float(results["score"].mean()),
         float(results["success"].mean()) if blueprint.has_success else None,

@@ -1,5 +1,6 @@
 """One batch of copies built as two environments, so that they can take turns."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -34,17 +35,14 @@ class Halves(Environment):
         actions = torch.split(action, self._sizes)
         waits = [part.step_later(own) for part, own in zip(self.parts, actions, strict=True)]
         left, right = (wait() for wait in waits)
-        metrics = left.facts.metrics
-        facts = Facts._make(
-            [
-                *map(_both, left.facts[:-1], right.facts[:-1]),
-                {name: _both(metrics[name], right.facts.metrics[name]) for name in metrics},
-            ]
-        )
+        facts = Facts._make(map(_both, left.facts, right.facts))
         return Step._make([*map(_both, left[:-1], right[:-1]), facts])
 
     def expert(self) -> Tensor:
         return torch.cat([part.expert() for part in self.parts])
+
+    def assess(self, outcomes: Tensor) -> Mapping[str, float]:
+        return self.parts[0].assess(outcomes)
 
     def atlas(self) -> Atlas | None:
         return self.parts[0].atlas()
@@ -54,5 +52,7 @@ class Halves(Environment):
             part.close()
 
 
-def _both(left: Tensor | None, right: Tensor | None) -> Tensor | None:
-    return None if left is None or right is None else torch.cat([left, right])
+def _both(left: Any, right: Any) -> Any:
+    if isinstance(left, Mapping):
+        return {name: _both(left[name], right[name]) for name in left}
+    return None if left is None else torch.cat([left, right])

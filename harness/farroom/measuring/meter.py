@@ -6,7 +6,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from farroom.api import Actor, Blueprint, Environment, Facts, Replayed, Stateful, Step, Transitions
+from farroom.api import (
+    PLACING,
+    Actor,
+    Blueprint,
+    Environment,
+    Facts,
+    Grant,
+    Replayed,
+    Stateful,
+    Step,
+    Transitions,
+)
+from farroom.measuring.placing import Placing
 from farroom.measuring.rollout import Rollout
 from farroom.measuring.stopwatch import Phase, stopwatch_for
 from farroom.measuring.tally import NEVER, Block, Tally, entries, join, stack
@@ -23,7 +35,7 @@ class Meter(Stateful):
     """Steps an environment for an agent. `read()` brings the tally up to date.
 
     Copies step together, so the budget is spent once fewer steps remain than there are copies.
-    `after_steps` is called after each `step` or `collect`.
+    `after_steps` is called after each `step` or `collect`. The grants are those of `env.setup`.
     """
 
     saved = ("steps", "expert_queries", "clock", "tally", "_observation", "_first", "_env")
@@ -35,7 +47,6 @@ class Meter(Stateful):
         budget: int = NEVER,
         *,
         show_reward: bool = True,
-        expert_granted: bool = False,
         cuda_graphs: bool = False,
         after_steps: Callable[[], None] = lambda: None,
     ) -> None:
@@ -44,12 +55,12 @@ class Meter(Stateful):
         self.expert_queries = 0
         self.clock = stopwatch_for(device)
         self.tally = Tally(blueprint, self._copies, device)
-        self._env = env
-        self._restorable = blueprint.restorable
-        self._tensor_program = blueprint.tensor_program
+        self._grants = env.setup.grants
+        self._placing = Placing(env) if self._grants & PLACING else None
+        self._env = self._placing or env
+        self._blueprint = blueprint
         self._budget = budget
         self._show_reward = show_reward
-        self._expert_granted = expert_granted
         self._cuda_graphs = cuda_graphs and blueprint.tensor_program and device.type == "cuda"
         self._after_steps = after_steps
         self._observation = env.reset().clone()
@@ -79,7 +90,8 @@ class Meter(Stateful):
         self.clock.lap("environment")
         self._count(block)
         reward = step.reward if self._show_reward else torch.zeros_like(step.reward)
-        return step._replace(reward=reward, facts=Facts())
+        hints = {name: hint for name, hint in step.facts.hints.items() if name in self._grants}
+        return step._replace(reward=reward, facts=Facts(hints=hints))
 
     def collect(self, actor: Actor, steps: int, *, pure: bool = False) -> Transitions:
         steps = min(steps, self.remaining)
@@ -87,8 +99,9 @@ class Meter(Stateful):
             raise BudgetSpent
         self.clock.lap("learning")
         if self._rollout is None or self._rollout.length != steps:
+            in_place = self._blueprint.tensor_program
             self._rollout = Rollout(
-                steps, self._observation, self._first, self.clock, in_place=self._tensor_program
+                steps, self._observation, self._first, self.clock, in_place=in_place
             )
             self._replay = None
         with torch.no_grad():
@@ -112,10 +125,43 @@ class Meter(Stateful):
         return batch, {name: values.clone() for name, values in block.items()}
 
     def expert(self) -> Tensor:
-        if not self._expert_granted:
-            raise PermissionError("an agent that asks the expert must list expert_queries in needs")
+        self._require("expert_queries")
         self.expert_queries += self._copies
         return self._env.expert()
+
+    def snapshot(self, copies: Tensor) -> Tensor:
+        return self._placer("state_resets").inner.snapshot(copies)
+
+    def restore(self, where: Tensor, snapshots: Tensor) -> None:
+        self.clock.lap("learning")
+        placer = self._placer("state_resets")
+        self._observation.copy_(placer.place(where, snapshots, self._observation, anew=False))
+        self._first |= where
+        self.clock.lap("environment")
+
+    def start_at(self, snapshots: Tensor, steps: Tensor | None = None) -> None:
+        grant: Grant = "curriculum" if "curriculum" in self._grants else "state_resets"
+        self._placer(grant).start_at(snapshots, steps)
+
+    def goal_state(self) -> Tensor:
+        self._require("goal_state")
+        return self._placer("state_resets").inner.goal_state()
+
+    def curriculum(self) -> Tensor:
+        return self._placer("curriculum").inner.curriculum()
+
+    @property
+    def state_resets(self) -> int | None:
+        return int(self._placing.placements) if self._placing else None
+
+    def _require(self, grant: Grant) -> None:
+        if grant not in self._grants:
+            raise PermissionError(f"an agent that makes this call must list {grant} in needs")
+
+    def _placer(self, grant: Grant) -> Placing:
+        self._require(grant)
+        assert self._placing is not None
+        return self._placing
 
     def _count(self, block: Block) -> None:
         self.steps += block["reward"].numel()
@@ -139,7 +185,7 @@ class Meter(Stateful):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        if not self._restorable:
+        if not self._blueprint.restorable:
             self._observation.copy_(self._env.reset())
             self._first.fill_(True)
             self.tally.abandon_episodes()
@@ -167,3 +213,18 @@ class AgentView:
 
     def expert(self) -> Tensor:
         return self.__meter.expert()
+
+    def snapshot(self, copies: Tensor) -> Tensor:
+        return self.__meter.snapshot(copies)
+
+    def restore(self, where: Tensor, snapshots: Tensor) -> None:
+        self.__meter.restore(where, snapshots)
+
+    def start_at(self, snapshots: Tensor, steps: Tensor | None = None) -> None:
+        self.__meter.start_at(snapshots, steps)
+
+    def goal_state(self) -> Tensor:
+        return self.__meter.goal_state()
+
+    def curriculum(self) -> Tensor:
+        return self.__meter.curriculum()

@@ -9,7 +9,7 @@ from torch import Tensor
 from farroom.api import Actor, Environment, Step, Transitions
 from farroom.measuring.halves import Halves
 from farroom.measuring.stopwatch import Stopwatch
-from farroom.measuring.tally import Block, entries, join, stack
+from farroom.measuring.tally import HINT, Block, entries, join, stack
 
 
 class Rollout:
@@ -63,6 +63,7 @@ class Rollout:
             terminated=self._keep("terminated", block["terminated"]),
             truncated=self._keep("truncated", block["truncated"]),
             note=self._keep("note", _gather(notes)) if notes[0] else None,
+            hints={name: block[HINT + name] for name in env.setup.grants if HINT + name in block},
         )
         self._clock.lap("environment")
         return batch, block

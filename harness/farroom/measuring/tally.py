@@ -16,6 +16,9 @@ Block = dict[str, Tensor]
 
 NEVER = torch.iinfo(torch.int64).max
 EPISODE_COLUMNS = ("step", "score", "length", "success")
+NOWHERE = -1
+"""A room or cell that does not count as entered."""
+HINT = "hint/"
 _METRIC = "metric/"
 
 
@@ -23,11 +26,13 @@ def entries(step: Step) -> Block:
     """What the tally needs of one step, each [B]."""
     facts = step.facts
     found = {"reward": step.reward, "terminated": step.terminated, "truncated": step.truncated}
-    for name, fact in (("success", facts.success), ("room", facts.room), ("cell", facts.cell)):
-        if fact is not None:
+    for name in ("success", "room", "cell", "outcome", "placed"):
+        if (fact := getattr(facts, name)) is not None:
             found[name] = fact
     for name, metric in facts.metrics.items():
         found[_METRIC + name] = metric
+    for name, hint in facts.hints.items():
+        found[HINT + name] = hint
     return found
 
 
@@ -60,7 +65,8 @@ class Places(Stateful):
         self.first_step = torch.full_like(self.visits, NEVER)
 
     def enter(self, place: Tensor, step: Tensor, counted: Tensor) -> None:
-        place = place.flatten().long()
+        counted = counted & (place != NOWHERE)
+        place = place.flatten().long().clamp(min=0)
         self.visits.index_add_(0, place, counted.flatten().long())
         self.first_step.scatter_reduce_(0, place, step.where(counted, NEVER).flatten(), "amin")
 
@@ -87,6 +93,8 @@ class Tally(Stateful):
         self._metric_sums: dict[str, float] = {}
         self._counted_steps = 0
         self._episodes = array("d")
+        self.outcomes: Tensor | None = None
+        """Those of the latest block's episodes."""
 
     def add(self, block: Block) -> None:
         """Count a block. This is where the host waits for the device."""
@@ -112,6 +120,10 @@ class Tally(Stateful):
         if not reward.isfinite().all():
             raise FloatingPointError("the environment gave a reward that is not a finite number")
         ended = done & counted
+        if "placed" in block:
+            ended &= ~block["placed"]
+        if "outcome" in block:
+            self.outcomes = block["outcome"][ended]
         rows = torch.cat([step[ended][None].double(), totals[:, ended]]).T
         self._episodes.frombytes(rows.cpu().numpy().tobytes())
         if self.first_reward_step == NEVER:

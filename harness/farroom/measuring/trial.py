@@ -6,18 +6,28 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from farroom.api import Agent, AgentConfig, Config, Context, Environment, Setup, stream_seed
-from farroom.measuring.demonstrations import Demonstrations, record
+from farroom.api import (
+    PLACING,
+    Agent,
+    AgentConfig,
+    Config,
+    Context,
+    Environment,
+    Policy,
+    Setup,
+    stream_seed,
+)
+from farroom.measuring.demonstrations import Demonstrations, random_play, record
 from farroom.measuring.evaluation import Evaluation, copies_for, play
 from farroom.measuring.halves import Halves
 from farroom.measuring.meter import AgentView, BudgetSpent, Meter
-from farroom.measuring.tally import NEVER, Places, Tally
+from farroom.measuring.outcome import Outcome, distinct, episode_table, mapped, total_visits
+from farroom.measuring.tally import NEVER, Tally
 from farroom.measuring.telemetry import Telemetry
-from farroom.results.records import CurvePoint, Figures, Visits
+from farroom.measuring.trajectory import Trajectory, play_through, playback_setup
+from farroom.results.records import AGENT_PREFIX, CurvePoint, Figures
 
 
 @dataclass(frozen=True)
@@ -38,18 +48,6 @@ class TrialSpec:
     """Demonstrations from a file, in place of the expert's."""
 
 
-@dataclass(frozen=True)
-class Outcome:
-    figures: Figures
-    curve: list[CurvePoint]
-    episodes: dict[str, NDArray[Any]]
-    """Columns: phase, step, score, length and, where the environment defines it, success."""
-    visits: Visits | None
-    atlas: NDArray[np.uint8] | None
-    policy_state: dict[str, Any]
-    episodes_restarted: bool
-
-
 class Trial:
     """Call `advance` until it returns False, then `finish`. Checkpoints fall between the calls."""
 
@@ -67,11 +65,20 @@ class Trial:
         if on_card and spec.device.index is not None:
             torch.cuda.set_device(spec.device)
 
-        shown = self._demonstrate() if "demonstrations" in spec.agent.needs else None
+        needs, spaces = spec.agent.needs, self._blueprint.spaces
+        shown = blunders = None
+        if "demonstrations" in needs and spec.recorded is not None:
+            shown = spec.recorded.to(spec.device)
+        elif needs & {"demonstrations", "videos"}:
+            shown = self._record("demonstrations", None)
+        if "videos" in needs:
+            player = random_play(spaces, stream_seed(spec.seed, "blunderer"))
+            blunders = self._record("blunders", player).transitions
         self._demonstrations = shown
         copies = min(spec.agent_config.copies, spec.steps)
         setup = self._setup("training", copies)
-        if spec.overlap and copies > 1 and not self._blueprint.tensor_program:
+        overlap = spec.overlap and not (self._blueprint.tensor_program or needs & PLACING)
+        if overlap and copies > 1:
             self._env: Environment = Halves(spec.environment, spec.environment_config, setup)
         else:
             self._env = spec.environment(spec.environment_config, setup)
@@ -80,7 +87,6 @@ class Trial:
             self._blueprint,
             spec.steps,
             show_reward=spec.agent.sees_reward,
-            expert_granted="expert_queries" in spec.agent.needs,
             cuda_graphs=spec.cuda_graphs,
             after_steps=self._evaluate_at_marks,
         )
@@ -88,13 +94,14 @@ class Trial:
         seed = stream_seed(spec.seed, "agent")
         torch.manual_seed(seed)
         context = Context(
-            spaces=self._blueprint.spaces,
+            spaces=spaces,
             copies=copies,
             budget=spec.steps,
             seed=seed,
             device=spec.device,
             demonstrations=shown.transitions if shown else None,
             cuda_graphs=spec.cuda_graphs and on_card,
+            blunders=blunders,
         )
         self.agent = spec.agent(spec.agent_config, context)
         self._telemetry = Telemetry(spec.device) if on_card else None
@@ -108,19 +115,26 @@ class Trial:
         return bool(self.agent.saved) or type(self.agent).state_dict is not Agent.state_dict
 
     def _setup(self, use: str, copies: int) -> Setup:
-        spec = self.spec
-        seed = stream_seed(spec.seed, use)
-        return Setup(copies, seed, spec.device, evaluation=use == "evaluation", cores=spec.cores)
+        spec, evaluation = self.spec, use == "evaluation"
+        return Setup(
+            copies,
+            stream_seed(spec.seed, use),
+            spec.device,
+            evaluation=evaluation,
+            cores=spec.cores,
+            demonstration=use in ("demonstrations", "blunders"),
+            grants=frozenset() if evaluation else spec.agent.needs,
+        )
 
     def _environment_for(self, use: str, episodes: int) -> closing[Environment]:
         setup = self._setup(use, copies_for(episodes, self._blueprint))
         return closing(self.spec.environment(self.spec.environment_config, setup))
 
-    def _demonstrate(self) -> Demonstrations:
-        if self.spec.recorded is not None:
-            return self.spec.recorded.to(self.spec.device)
-        with self._environment_for("demonstrations", self.spec.demonstrations) as env:
-            return record(env, self._blueprint, self.spec.demonstrations)
+    def _record(self, use: str, player: Policy | None) -> Demonstrations:
+        spec = self.spec
+        episodes = spec.agent.demonstrations_taken(spec.agent_config, spec.demonstrations)
+        with self._environment_for(use, episodes) as env:
+            return record(env, self._blueprint, episodes, player)
 
     def advance(self) -> bool:
         """Run one iteration, if training is not over. Returns whether another is due."""
@@ -165,6 +179,7 @@ class Trial:
 
     def _point(self, step: int, played: Tally, rooms: int | None, cells: int | None) -> CurvePoint:
         episodes = played.episodes()
+        assessed = {} if played.outcomes is None else self._env.assess(played.outcomes)
         return CurvePoint(
             step=step,
             score=episodes["score"].mean(),
@@ -172,7 +187,7 @@ class Trial:
             rooms=rooms,
             cells=cells,
             training_s=self._meter.clock.training_seconds(),
-            metrics=self._meter.tally.metrics() or played.metrics(),
+            metrics={**(self._meter.tally.metrics() or played.metrics()), **assessed},
             diagnostics=self._diagnostics,
         )
 
@@ -181,11 +196,16 @@ class Trial:
         tally, clock, shown = self._meter.read(), self._meter.clock, self._demonstrations
         clock.lap("idle")
         played = self._evaluate()
-        rooms, cells = _visits(tally.rooms, played.rooms), _visits(tally.cells, played.cells)
+        rooms, cells = (
+            total_visits(tally.rooms, played.rooms),
+            total_visits(tally.cells, played.cells),
+        )
         last_step = self.steps if self._meter.remaining else self.spec.steps
-        final = self._point(last_step, played, _distinct(rooms), _distinct(cells))
+        final = self._point(last_step, played, distinct(rooms), distinct(cells))
         rate = self.steps / final.training_s if self.steps else None
         asks = "expert_queries" in self.spec.agent.needs
+        trajectory = self._trajectory()
+        said = {AGENT_PREFIX + name: float(value) for name, value in self.agent.report().items()}
         figures = Figures(
             steps=self.steps,
             score=final.score,
@@ -206,32 +226,29 @@ class Trial:
             expert_score=shown.score if shown else None,
             expert_success=shown.success if shown else None,
             expert_queries=self._meter.expert_queries if asks else None,
-            metrics=final.metrics,
+            state_resets=self._meter.state_resets,
+            trajectory_score=sum(trajectory.rewards) if trajectory else None,
+            trajectory_steps=len(trajectory.rewards) if trajectory else None,
+            metrics=final.metrics | said,
         ).model_copy(update=self._telemetry.stop() if self._telemetry else None)
-        atlas, visits = self._env.atlas(), None
-        if atlas is not None and cells is not None:
-            (entered,) = cells.nonzero()
-            counts, boxes = cells[entered].tolist(), atlas.boxes[entered].tolist()
-            visits = Visits(cells=entered.tolist(), counts=counts, boxes=boxes)
+        atlas = self._env.atlas()
         return Outcome(
             figures=figures,
             curve=[*(point for point in self.curve if point.step < last_step), final],
-            episodes=self._episodes(tally, played),
-            visits=visits,
+            episodes=episode_table(tally, played, has_success=self._blueprint.has_success),
+            visits=None if atlas is None or cells is None else mapped(atlas, cells, self.agent),
             atlas=atlas.picture if atlas else None,
             policy_state=self.agent.policy_state(),
             episodes_restarted=self._episodes_restarted,
+            trajectory=trajectory,
         )
 
-    def _episodes(self, trained: Tally, played: Tally) -> dict[str, NDArray[Any]]:
-        train, final = trained.episodes(), played.episodes()
-        final["step"][:] = self.steps
-        counts = [len(train["step"]), len(final["step"])]
-        columns = {"phase": np.repeat(np.array(["train", "evaluation"], dtype=object), counts)}
-        columns |= {name: np.concatenate([train[name], final[name]]) for name in train}
-        if not self._blueprint.has_success:
-            del columns["success"]
-        return columns
+    def _trajectory(self) -> Trajectory | None:
+        actions = self.agent.trajectory()
+        if actions is None or not len(actions):
+            return None
+        with closing(self.spec.environment(self.spec.environment_config, playback_setup())) as env:
+            return play_through(env, actions)
 
     def state_dict(self) -> dict[str, Any]:
         on_card = self._telemetry is not None
@@ -262,13 +279,3 @@ class Trial:
         if self._telemetry is not None:
             self._telemetry.stop()
         self._env.close()
-
-
-def _visits(trained: Places | None, played: Places | None) -> NDArray[np.int64] | None:
-    if trained is None or played is None:
-        return None
-    return (trained.visits + played.visits).cpu().numpy()
-
-
-def _distinct(visits: NDArray[np.int64] | None) -> int | None:
-    return None if visits is None else int(np.count_nonzero(visits))

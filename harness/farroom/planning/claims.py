@@ -9,7 +9,7 @@ from farroom.planning.entrants import Entrant
 from farroom.planning.suite_file import Key, Origin, Suite
 from farroom.planning.tasks import Task
 from farroom.results.columns import metric_column
-from farroom.results.records import Claim, Figures
+from farroom.results.records import AGENT_PREFIX, Claim, Figures
 
 METRICS = [
     *(name for name in Figures.model_fields if name != "metrics"),
@@ -68,7 +68,8 @@ def _check_names(claim: Claim, cells: Cells, origin: Origin, key: Key) -> None:
         if entrant.obstacle:
             raise origin.error((*key, side), f"{name} cannot run: it {entrant.obstacle}.")
         blueprint = task.blueprint
-        known = [*METRICS, *map(metric_column, blueprint.metrics)]
+        said = (AGENT_PREFIX + name for name in entrant.agent.reported)
+        known = [*METRICS, *map(metric_column, (*blueprint.metrics, *blueprint.assessments, *said))]
         if claim.metric not in known:
             raise origin.error((*key, "metric"), f"unknown metric. {nearest(claim.metric, known)}")
         has = {"success": blueprint.has_success, "rooms": blueprint.rooms, "cells": blueprint.cells}

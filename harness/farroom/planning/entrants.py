@@ -1,11 +1,11 @@
 """An agent's table, resolved for one task."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from farroom.api import Agent, AgentConfig
+from farroom.api import Agent, AgentConfig, Grant
 from farroom.errors import nearest
 from farroom.planning.catalogue import describe, load_class, reference_of
 from farroom.planning.suite_file import Key, Suite, Table, written
@@ -96,14 +96,14 @@ def _check_keys(
 
 
 def _obstacle(agent: type[Agent], config: AgentConfig, task: Task) -> str | None:
-    given = task.teaching
-    granted = {"demonstrations": given.demonstrations > 0, "expert_queries": given.expert_queries}
-    for grant in sorted(agent.needs):
-        if grant not in granted:
-            raise ValueError(f"it needs {grant!r}, which is no grant. {nearest(grant, granted)}")
-        if not granted[grant]:
-            words = grant.replace("_", " ")
-            if given.has_expert:
-                return f"needs {words}, which the task withholds"
+    known = get_args(Grant)
+    for grant in sorted(agent.needs - task.grants):
+        if grant not in known:
+            raise ValueError(f"it needs {grant!r}, which is no grant. {nearest(grant, known)}")
+        words, of_expert = grant.replace("_", " "), grant in ("demonstrations", "expert_queries")
+        if task.teaching.has_expert if of_expert else grant in task.blueprint.offers:
+            return f"needs {words}, which the task withholds"
+        if of_expert:
             return f"needs {words}, and the environment has no expert"
+        return f"needs {words}, which the environment does not offer"
     return agent.unsuitable(config, task.blueprint.spaces)

@@ -41,6 +41,7 @@ class PlannedPair:
     """What its trials have in common. The run key here leaves the seed out."""
     cores: int
     selected: bool
+    seeds: range
 
     @property
     def memory_bytes(self) -> int:
@@ -57,11 +58,15 @@ class PlannedPair:
     def spec(self, seed: int, device: torch.device) -> TrialSpec:
         task, episodes = self.task, self.task.teaching.episodes
         assert task.steps is not None
-        shown = "demonstrations" in self.entrant.agent.needs
+        agent = self.entrant.agent
+        shown = None
+        if episodes and "demonstrations" in agent.needs:
+            taken = agent.demonstrations_taken(self.entrant.config, len(episodes))
+            shown = as_demonstrations(episodes[:taken])
         return TrialSpec(
             environment=task.with_expert if _has_teacher(task, self.entrant) else task.environment,
             environment_config=task.config,
-            agent=self.entrant.agent,
+            agent=agent,
             agent_config=self.entrant.config,
             seed=seed,
             steps=task.steps,
@@ -72,7 +77,7 @@ class PlannedPair:
             # A saved policy seeds itself on the host at every step, which a graph cannot replay.
             cuda_graphs=task.settings.cuda_graphs and not _has_teacher(task, self.entrant),
             overlap=task.settings.overlap,
-            recorded=as_demonstrations(episodes) if episodes and shown else None,
+            recorded=shown,
         )
 
 
@@ -81,7 +86,6 @@ class Plan:
     suite: Suite
     pairs: list[PlannedPair]
     """The whole suite's, whether selected or not."""
-    seeds: range
     claims: list[Claim]
 
 
@@ -91,9 +95,9 @@ def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) 
     if not settings.agents:
         raise origin.error(("agents",), "there are none. Add a table such as [agents.ppo].")
     first = settings.first_seed if selection.first_seed is None else selection.first_seed
-    count = selection.seeds or settings.seeds
     tasks = [resolve_task(suite, name, selection.steps) for name in settings.tasks]
     tables = [read_agent(suite, name) for name in settings.agents]
+    counts = {t.name: selection.seeds or t.settings.seeds or settings.seeds for t in tasks}
     _check_chosen("--tasks", selection.tasks, settings.tasks, suite)
 
     cells: list[tuple[Task, Entrant]] = []
@@ -108,7 +112,7 @@ def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) 
                 for entrant in resolve_entrants(suite, table, task):
                     cells.append((task, entrant))
                     chosen.append(_is_chosen(selection, task, entrant))
-                    trials += count * chosen[-1]
+                    trials += counts[task.name] * chosen[-1]
             if trials > MAX_TRIALS or len(cells) > MAX_TRIALS:
                 raise InputError(
                     f"{origin.file}: more than {MAX_TRIALS:,} trials, the most that a plan may "
@@ -128,13 +132,14 @@ def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) 
     for (task, entrant), selected in zip(cells, chosen, strict=True):
         cores = min(task.settings.cores, most_cores)
         record = _identify(settings.name, task, entrant, device, cores, reader)
-        pairs.append(PlannedPair(task, entrant, record, cores, selected))
-    return Plan(suite, pairs, range(first, first + count), claims)
+        seeds = range(first, first + counts[task.name])
+        pairs.append(PlannedPair(task, entrant, record, cores, selected, seeds))
+    return Plan(suite, pairs, claims)
 
 
 def dependencies_of(task: Task, entrant: Entrant, reader: SourceReader) -> Dependencies:
     references = ["farroom.measuring.trial:Trial", task.reference, entrant.reference]
-    if task.teaching.policy and entrant.agent.needs:
+    if task.teaching.policy and _has_teacher(task, entrant):
         references += ["farroom.experts.taught:taught", task.teaching.policy.recipe.agent]
     if task.teaching.episodes and entrant.agent.needs:
         references.append("farroom.experts.episodes:as_demonstrations")
@@ -147,7 +152,8 @@ def dependencies_of(task: Task, entrant: Entrant, reader: SourceReader) -> Depen
 
 
 def _has_teacher(task: Task, entrant: Entrant) -> bool:
-    return task.teaching.policy is not None and bool(entrant.agent.needs)
+    taught = entrant.agent.needs & {"demonstrations", "expert_queries", "videos"}
+    return task.teaching.policy is not None and bool(taught)
 
 
 def _is_chosen(selection: Selection, task: Task, entrant: Entrant) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from farroom.api import Blueprint, Config, Environment
+from farroom.api import Blueprint, Config, Environment, Grant, TextFile
 from farroom.errors import nearest
 from farroom.experts.taught import taught
 from farroom.measuring.evaluation import Evaluation
@@ -20,12 +20,14 @@ class TaskSettings(TeachingSettings):
 
     env: str
     steps: int | None = Field(None, ge=1)
+    seeds: int | None = Field(None, ge=1)
     cores: int = Field(1, ge=1)
     low: float | None = None
     high: float | None = None
     cuda_graphs: bool = False
     overlap: bool = False
     agents: list[str] | None = None
+    withhold: list[Grant] = Field(default_factory=list)
 
 
 HARNESS_KEYS = (*TaskSettings.model_fields, *Evaluation.model_fields)
@@ -52,6 +54,17 @@ class Task:
         return taught(self.environment, policy.agent) if policy else self.environment
 
     @property
+    def grants(self) -> frozenset[Grant]:
+        teaching, given = self.teaching, set(self.blueprint.offers)
+        if teaching.expert_queries:
+            given.add("expert_queries")
+        if teaching.demonstrations:
+            given.add("demonstrations")
+        if teaching.episodes or not teaching.demonstrations:  # These are filmed as an expert plays.
+            given -= {"side_views", "videos"}
+        return frozenset(given.difference(self.settings.withhold))
+
+    @property
     def gymnasium_code(self) -> list[str]:
         """The module that registers a Gymnasium id, and the class that the id names."""
         if self.environment_name != "gym":
@@ -65,8 +78,10 @@ class Task:
     @property
     def protocol(self) -> dict[str, Any]:
         """All that must agree for two results on this task to be compared."""
-        settings = self.config.model_dump(mode="json")
-        digests = {**self.blueprint.digests, **self.teaching.digests}
+        files = {name: file.digest for name, file in self.config if isinstance(file, TextFile)}
+        settings = self.config.model_dump(mode="json", exclude=set(files))
+        digests = {**self.blueprint.digests, **self.teaching.digests, **files}
+        withheld = ", ".join(sorted(set(self.settings.withhold)))
         return {
             "environment": self.environment_name,
             "environment_version": self.blueprint.version,
@@ -76,6 +91,7 @@ class Task:
             **self.evaluation.model_dump(mode="json"),
             "demonstrations": self.teaching.demonstrations,
             "expert_queries": self.teaching.expert_queries,
+            **({"withhold": withheld} if withheld else {}),
         }
 
 
@@ -107,7 +123,9 @@ def resolve_task(suite: Suite, name: str, steps: int | None = None) -> Task:
         problem = f"both farroom and {reference} have this setting. Rename the environment's."
         raise origin.error((*key, taken), problem)
     try:
-        config = environment.Config.model_validate(fitted(own, environment.Config))
+        config = environment.Config.model_validate(
+            fitted(own, environment.Config), context={"folder": suite.folder}
+        )
     except ValidationError as error:
         raise origin.invalid(key, error, environment.Config, HARNESS_KEYS) from None
     try:

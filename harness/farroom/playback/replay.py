@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farroom.errors import InputError
-from farroom.experts.action_file import ActionFile, playback_setup
+from farroom.experts.action_file import ActionFile
 from farroom.measuring.meter import Meter
+from farroom.measuring.trajectory import playback_setup
 from farroom.planning.tasks import Task
 from farroom.playback.video import Film
 

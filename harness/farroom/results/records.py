@@ -6,6 +6,9 @@ from pydantic import BaseModel, ConfigDict
 
 FORMAT_VERSION = 1
 
+AGENT_PREFIX = "agent_"
+"""Begins the name of a figure that an agent reported itself."""
+
 Status = Literal["done", "failed", "interrupted", "not_applicable"]
 
 
@@ -41,8 +44,12 @@ class Figures(Record):
     """The mean return of the demonstrations that the agent was given."""
     expert_success: float | None = None
     expert_queries: int | None = None
+    state_resets: int | None = None
+    trajectory_score: float | None = None
+    """What the agent's best actions earned from the true start. It is no policy's score."""
+    trajectory_steps: int | None = None
     metrics: dict[str, float] = {}
-    """The environment's own measures, such as `tv_share`."""
+    """The environment's own measures, such as `tv_share`, and what the agent reported."""
 
 
 class CurvePoint(Record):
@@ -64,6 +71,8 @@ class Visits(Record):
     cells: list[int]
     counts: list[int]
     boxes: list[tuple[int, int, int, int]]
+    rewards: list[float] | None = None
+    """The reward that the agent recovered for each."""
 
 
 class Provenance(Record):

@@ -94,14 +94,14 @@ def survey(plan: Plan, run: Path) -> Survey:
             continue
         jobs = len(found.jobs)
         if record.status != "not_applicable":
-            for seed in plan.seeds:
+            for seed in pair.seeds:
                 _sort(Job(pair, seed, store.trial_folder(run, record, seed)), found)
         if change and len(found.jobs) > jobs:
             found.notes.append(f"{label} runs again, and its old results are kept: {change}")
-        others = [seed for seed in _started_seeds(run, record) if seed not in plan.seeds]
+        others = [seed for seed in _started_seeds(run, record) if seed not in pair.seeds]
         for seed in others:
             _set_aside_if_damaged(store.trial_folder(run, record, seed), found)
-        seeds = sorted([*plan.seeds, *others])
+        seeds = sorted([*pair.seeds, *others])
         found.manifest.pairs.append(Pair(record=record, seeds=seeds))
     found.notes += [
         f"{task}/{agent} is no longer in the suite; its results stay on disk, outside the report"

@@ -17,7 +17,8 @@ import torch
 from PIL import Image
 
 from farroom.api import stream_seed
-from farroom.measuring.trial import Outcome, Trial
+from farroom.measuring.outcome import Outcome
+from farroom.measuring.trial import Trial
 from farroom.planning.plan import PlannedPair
 from farroom.results import store
 from farroom.results.records import Provenance
@@ -171,6 +172,9 @@ class Worker:
         if outcome.atlas is not None:
             with files.replacing(draft / store.ATLAS) as file:
                 Image.fromarray(outcome.atlas).save(file, format="PNG")
+        if outcome.trajectory is not None:
+            with files.replacing(draft / store.TRAJECTORY) as file:
+                file.write(outcome.trajectory.as_csv().encode())
         write_tensors(draft / store.POLICY, outcome.policy_state)
         files.seal(draft)
 
@@ -200,6 +204,9 @@ def _require_finite(outcome: Outcome) -> None:
         for name, value in {"score": point.score, **point.metrics}.items():
             if not np.isfinite(value):
                 raise FloatingPointError(f"the {name} is {value} at step {point.step:,}")
+    for name, value in outcome.figures.metrics.items():
+        if not np.isfinite(value):
+            raise FloatingPointError(f"the final {name} is {value}")
     if part := _nan_in(outcome.policy_state, "state"):
         raise FloatingPointError(f"the final policy's {part} holds NaN")
 

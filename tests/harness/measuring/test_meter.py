@@ -76,7 +76,8 @@ def test_the_expert_needs_its_grant_and_each_label_is_counted():
     env = Maze(config, Setup(5, 0, CPU))
     with pytest.raises(PermissionError, match="expert_queries"):
         Meter(env, Maze.blueprint(config)).expert()
-    meter = Meter(env, Maze.blueprint(config), expert_granted=True)
+    env = Maze(config, Setup(5, 0, CPU, grants=frozenset({"expert_queries"})))
+    meter = Meter(env, Maze.blueprint(config))
     meter.expert()
     meter.expert()
     assert meter.expert_queries == 10
@@ -116,6 +117,6 @@ def test_two_halves_give_what_the_whole_batch_gives(pure):
     whole, halves = metered(5), Meter(Halves(Clock, None, setup), BLUEPRINT)
     for _ in range(2):
         batches = [meter.collect(still, 7, pure=pure) for meter in (whole, halves)]
-        assert all(torch.equal(*fields) for fields in zip(*batches, strict=True))
+        assert all(map(torch.equal, *(batch[:-1] for batch in batches)))
     assert whole.read().metrics() == halves.read().metrics()
     assert torch.equal(whole.tally.rooms.first_step, halves.tally.rooms.first_step)

@@ -3,6 +3,7 @@
 Nothing here imports torch, so a worker process starts quickly and stays small.
 """
 
+import struct
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from farroom_suites.envs.atari.games import power_on
 
 RAM_BYTES = 128
 
+_COUNTERS = struct.Struct("<qq")
 _FRAMES_PER_DRAW = 1024
 _STICKY_STREAM, _NOOP_STREAM = 0, 1
 
@@ -124,6 +126,18 @@ class Console:
         self._restored_screen = screen.reshape(self._start_screen.shape)
         self.episode, self._frame = snapshot.episode, snapshot.frame
         self._held = Action(snapshot.held)
+        self._draw_sticks()
+
+    def freeze(self) -> bytes:
+        """What `thaw` needs to go on from here: much less than `save` keeps."""
+        return _COUNTERS.pack(self._frame, self._held.value) + self._ale.cloneState().serialize()
+
+    def thaw(self, frozen: bytes, *, anew: bool) -> None:
+        """Go on as another episode, with other luck. The screen is stale until the next frame."""
+        frame, held = _COUNTERS.unpack_from(frozen)
+        self._ale.restoreState(ALEState(frozen[_COUNTERS.size :]))
+        self.episode += 1
+        self._frame, self._held = 0 if anew else frame, Action(held)
         self._draw_sticks()
 
     def _draw_sticks(self) -> None:

@@ -26,6 +26,7 @@ from farroom_suites.envs.atari.atlas import pyramid
 from farroom_suites.envs.atari.camera import SIZE
 from farroom_suites.envs.atari.console import RAM_BYTES, Rules, Snapshot
 from farroom_suites.envs.atari.rack import SLOT, LocalRack
+from farroom_suites.envs.atari.rows import pack, unpack
 from farroom_suites.envs.atari.workers import RemoteRack, start_workers
 
 VERSION = 1
@@ -76,7 +77,7 @@ class Atari(Environment):
             self._racks = [LocalRack(rules, keys, self._board)]
         self._stepping = False
         self._ram = np.zeros((setup.copies, RAM_BYTES), np.uint8)
-        self._recent_frames: list[Tensor] = []  # Each [B, 1, 84, 84], the newest last.
+        self._frames: list[Tensor] = []  # Those in view, each [B, 1, 84, 84], the newest last.
 
     @classmethod
     def blueprint(cls, config: AtariConfig) -> Blueprint:
@@ -100,6 +101,7 @@ class Atari(Environment):
             and expert.copes(config.frame_skip, config.sticky, config.max_frames),
             score_range=games.RANDOM_AND_HUMAN_SCORES.get(config.game),
             digests={"rom": cartridge.sha256},
+            offers=frozenset({"state_resets", "true_state"} if is_montezuma else {"state_resets"}),
         )
 
     def reset(self) -> Tensor:
@@ -108,7 +110,7 @@ class Atari(Environment):
         if not self._pixels:
             return self._upload(self._ram)
         first = self._upload(self._board["first_picture"][:, None])
-        self._recent_frames = [first] * (STACK - 1)
+        self._frames = [first] * STACK
         return first.repeat(1, STACK, 1, 1)
 
     def step(self, action: Tensor) -> Step:
@@ -132,6 +134,37 @@ class Atari(Environment):
             return super().expert()
         return self._upload(np.array([expert.act(ram) for ram in self._ram.tolist()], np.int64))
 
+    def snapshot(self, copies: Tensor) -> Tensor:
+        """Each row holds the emulator's state and, for pixels, the frames in view."""
+        self._require_idle()
+        wanted = copies.tolist()
+        frozen: dict[int, bytes] = {}
+        for rack in self._racks:
+            own = [copy for copy in wanted if copy in rack.copies]
+            rack.send("freeze", [rack.copies.index(copy) for copy in own])
+            frozen |= dict(zip(own, rack.receive(), strict=True))
+        rows = self._upload(pack([frozen[copy] for copy in wanted]))
+        frames = [frame[copies].flatten(1) for frame in self._frames]
+        return torch.cat([rows, *frames], dim=1)
+
+    def restore(self, where: Tensor, snapshots: Tensor, *, anew: bool) -> tuple[Tensor, Facts]:
+        self._require_idle()
+        if wanted := where.nonzero()[:, 0].tolist():
+            frozen = dict(zip(wanted, unpack(snapshots[wanted].cpu().numpy()), strict=True))
+            for rack in self._racks:
+                own = {
+                    index: frozen[copy] for index, copy in enumerate(rack.copies) if copy in frozen
+                }
+                rack.send("thaw", own, anew)
+                rack.receive()
+            self._ram[wanted] = self._board["first_ram"][wanted]
+        if not self._pixels:
+            return self._upload(self._ram), self._facts(self._ram)
+        shown = snapshots[:, -STACK * SIZE * SIZE :].reshape(-1, STACK, SIZE, SIZE)
+        observation = shown.where(where.view(-1, 1, 1, 1), torch.cat(self._frames, dim=1))
+        self._frames = list(observation.clone().chunk(STACK, dim=1))
+        return observation, self._facts(self._ram)
+
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
         self._require_idle()
         for rack in self._racks:
@@ -150,7 +183,7 @@ class Atari(Environment):
             "screens": [_as_tensor(snapshot.screen) for snapshot in snapshots],
             "counters": torch.tensor([(s.episode, s.frame, s.held) for s in snapshots]),
             "ram": torch.tensor(self._ram),
-            "recent_frames": self._recent_frames,
+            "frames": self._frames,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -168,8 +201,7 @@ class Atari(Environment):
             rack.send("load", [snapshots[copy] for copy in rack.copies])
             rack.receive()
         self._ram = state["ram"].cpu().numpy().copy()
-        frames = state["recent_frames"]
-        self._recent_frames = [frame.to(self.setup.device, copy=True) for frame in frames]
+        self._frames = [frame.to(self.setup.device, copy=True) for frame in state["frames"]]
 
     def close(self) -> None:
         for rack in self._racks:
@@ -206,7 +238,7 @@ class Atari(Environment):
 
     def _stack_frames(self, ended: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
         """The next and the final observations. Only the newest frame goes to the device."""
-        frames = [*self._recent_frames, self._upload(self._board["final_picture"][:, None])]
+        frames = [*self._frames[1:], self._upload(self._board["final_picture"][:, None])]
         observation = final = torch.cat(frames, dim=1)
         if ended.size:
             rows, first = (
@@ -215,7 +247,7 @@ class Atari(Environment):
             )
             frames = [frame.index_put((rows,), first) for frame in frames]
             observation = torch.cat(frames, dim=1)
-        self._recent_frames = frames[1:]
+        self._frames = frames
         return observation, final
 
     def _facts(self, ram: NDArray[np.uint8]) -> Facts:
@@ -224,10 +256,12 @@ class Atari(Environment):
         room = ram[:, games.ROOM_BYTE[self.config.game]].astype(np.int64)
         if self.config.game != games.MONTEZUMA:
             return Facts(room=self._upload(room))
+        granted = "true_state" in self.setup.grants
         return Facts(
             success=self._upload(room != montezuma.FIRST_ROOM),
             room=self._upload(room),
             cell=self._upload(montezuma.cell(ram)),
+            hints={"true_state": self._upload(montezuma.true_state(ram))} if granted else {},
         )
 
     def _upload(self, array: NDArray[Any]) -> Tensor:

@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-ROOM, X, Y = 3, 42, 43
+ROOM, X, Y, LEVEL, LIVES, INVENTORY, OBJECTS = 3, 42, 43, 57, 58, 65, 66
+DOORS = 0x0C
+"""The bits of OBJECTS that say which of the room's doors are shut."""
 
 ROOMS = 24
 FIRST_ROOM = 1
@@ -21,3 +23,9 @@ def cell(ram: NDArray[np.uint8]) -> NDArray[np.int64]:
     """[B, 128] -> [B]: the index of (room, row, column)."""
     room = ram[:, ROOM].astype(np.int64)
     return (room * ROWS + _ROW_OF_Y[ram[:, Y]]) * COLUMNS + _COLUMN_OF_X[ram[:, X]]
+
+
+def true_state(ram: NDArray[np.uint8]) -> NDArray[np.int64]:
+    """[B, 128] -> [B, TrueState]. The room's shut doors are told with what is carried."""
+    carried = ram[:, INVENTORY] + 256 * (ram[:, OBJECTS] & DOORS).astype(np.int64)
+    return np.stack([ram[:, LEVEL], ram[:, ROOM], carried, cell(ram), ram[:, LIVES]], 1)

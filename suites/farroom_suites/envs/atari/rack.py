@@ -1,6 +1,6 @@
 """A group of consoles that read their actions from a board and write their results to it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -65,6 +65,14 @@ class Rack:
     def load(self, snapshots: Sequence[Snapshot]) -> None:
         for console, snapshot in zip(self._consoles, snapshots, strict=True):
             console.load(snapshot)
+
+    def freeze(self, indices: Sequence[int]) -> list[bytes]:
+        return [self._consoles[index].freeze() for index in indices]
+
+    def thaw(self, frozen: Mapping[int, bytes], anew: bool) -> None:
+        for index, state in frozen.items():
+            self._consoles[index].thaw(state, anew=anew)
+            self._consoles[index].read_ram(self._board["first_ram"][index])
 
     def _begin(self, copy: int, episode: int) -> None:
         self._board["first_picture"][copy] = self._consoles[copy].begin(episode)

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
-from farroom.api import Atlas, Blueprint, Config, Environment, Facts, Setup, Spaces, Step
+from farroom.api import Atlas, Blueprint, Config, Environment, Facts, Grant, Setup, Spaces, Step
 from farroom_suites.envs.dice import SIDES, Dice, scramble
 from farroom_suites.envs.maze import renderer, views
 from farroom_suites.envs.maze.layout import MOVES, REMOTE, Layout, make_layout
+from farroom_suites.envs.states import put, true_state
 
 TIME_ALLOWED = 3
 """The default time limit, in shortest paths."""
@@ -64,6 +65,7 @@ class Maze(Environment):
             has_success=True,
             has_expert=True,
             score_range=(0.0, 1.0),
+            offers=frozenset({"goal_state", "shaping", "state_resets", "true_state"}),
         )
 
     def __init__(self, config: MazeConfig, setup: Setup) -> None:
@@ -78,6 +80,7 @@ class Maze(Environment):
         self._moves = table(layout.moves.ravel())
         self._best_action = table(layout.best_actions())
         self._room = table(layout.room.ravel())
+        self._potential = -table(layout.distance).float()
         self._sees_tv = self._room == layout.tv_room
         self._views = table((views.pixel_views if self._pixels else views.vector_views)(layout))
         dots = math.prod(views.PIXEL_SCREEN) if self._pixels else views.VECTOR_SCREEN
@@ -103,6 +106,12 @@ class Maze(Environment):
             slips = self._slip.roll(self._episode, self._elapsed) < int(config.sticky * SIDES)
             action = torch.where(slips, self._last_action, action)
         tile = self._moves.index_select(0, torch.add(self._tile, action, alpha=layout.room.size))
+        room = self._room.index_select(0, tile)
+        hints: dict[Grant, Tensor] = {}
+        if "shaping" in self.setup.grants:
+            hints["shaping"] = self._potential.take(torch.stack([self._tile, tile], 1))
+        if "true_state" in self.setup.grants:
+            hints["true_state"] = true_state(room, tile)
         terminated = tile == layout.goal
         truncated = (self._elapsed >= self._horizon) > terminated
         done = terminated | truncated
@@ -123,7 +132,7 @@ class Maze(Environment):
         self._elapsed.masked_fill_(done, 0)
         self._episode += done
 
-        facts = Facts(terminated, self._room.index_select(0, tile), tile, {"tv_share": sees_tv})
+        facts = Facts(terminated, room, tile, {"tv_share": sees_tv}, hints)
         return Step(observation, final, terminated.float(), terminated, truncated, facts)
 
     def _screen(self) -> Tensor:
@@ -143,6 +152,25 @@ class Maze(Environment):
 
     def expert(self) -> Tensor:
         return self._best_action.index_select(0, self._tile)
+
+    def snapshot(self, copies: Tensor) -> Tensor:
+        return torch.stack(self._state(), 1).index_select(0, copies)
+
+    def _state(self) -> list[Tensor]:
+        return [self._tile, self._elapsed, self._presses, self._last_action]
+
+    def restore(self, where: Tensor, snapshots: Tensor, *, anew: bool) -> tuple[Tensor, Facts]:
+        put(where, snapshots, self._state())
+        if anew:
+            self._elapsed.masked_fill_(where, 0)
+        self._episode += where
+        observation = self._views.index_select(0, self._tile)
+        if self.config.tv != "off":
+            self._show(self._screen() * self._sees_tv.take(self._tile)[:, None], observation)
+        return observation, Facts(room=self._room.take(self._tile), cell=self._tile.clone())
+
+    def goal_state(self) -> Tensor:
+        return torch.tensor([self._layout.goal, 0, 0, REMOTE], device=self.setup.device)
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
         screen = None if self.config.tv == "off" else _grey(self._screen()[copy]).cpu().numpy()

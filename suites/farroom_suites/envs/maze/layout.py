@@ -87,7 +87,7 @@ def make_layout(seed: int, rows: int, columns: int, room_size: int) -> Layout:
         tv=int(tv),
         tv_room=tv_room,
         moves=moves,
-        distance=_distances(moves, centre(route[-1])),
+        distance=distances(moves, centre(route[-1])),
         wallpaper=rng.integers(2, size=(rows * columns, WALLPAPER_BITS)),
         colours=(np.array(colours) * 255).astype(np.uint8),
     )
@@ -124,7 +124,7 @@ def _branching_tree(
             return parent, tuple(route)
 
 
-def _distances(moves: NDArray[np.int64], goal: int) -> NDArray[np.int64]:
+def distances(moves: NDArray[np.int64], goal: int) -> NDArray[np.int64]:
     """Breadth-first search from the goal, which is enough as every move can be undone."""
     unreached = moves.shape[1]
     distance = np.full(unreached, unreached)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
-from farroom.api import Atlas, Blueprint, Config, Environment, Facts, Setup, Spaces, Step
+from farroom.api import Atlas, Blueprint, Config, Environment, Facts, Grant, Setup, Spaces, Step
 from farroom_suites.envs.dice import SIDES, Dice
 from farroom_suites.envs.platformer import renderer
 from farroom_suites.envs.platformer.courses import PROOF_STEPS_PER_SCREEN, course
@@ -22,6 +22,7 @@ from farroom_suites.envs.platformer.observations import (
 )
 from farroom_suites.envs.platformer.physics import Action
 from farroom_suites.envs.platformer.tables import CELLS_PER_ROOM, Tables
+from farroom_suites.envs.states import put, true_state
 
 VERSION = 1
 STEPS_PER_SCREEN = 48
@@ -65,10 +66,19 @@ class Platformer(Environment):
             course(config.level_seed + index, config.difficulty, config.screens, unseen=unseen)
             for index in range(config.unseen_levels if unseen else config.levels)
         ]
+        self._levels = len(self.courses)
+        if "curriculum" in setup.grants:
+            self.courses += [
+                course(config.level_seed + index, difficulty, min(easy.screens, config.screens))
+                for difficulty, easy in DIFFICULTIES.items()
+                if difficulty < config.difficulty
+                for index in range(config.levels)
+            ]
         see = pixel_sight if config.observation == "pixels" else vector_sight
         first_room = config.levels * (config.screens + 1) if unseen else 0
-        self._tables = tables = Tables(self.courses, see, first_room, setup.device)
-        self._openings = tables.observe(tables.start, torch.zeros_like(tables.start))
+        self._tables = tables = Tables(self.courses, see, first_room, setup.device, self._levels)
+        self._starts = tables.start[: self._levels]
+        self._openings = tables.observe(self._starts, torch.zeros_like(self._starts))
         self._level_dice = Dice(setup, "level")
         self._sticky_dice = Dice(setup, "sticky")
 
@@ -98,6 +108,12 @@ class Platformer(Environment):
         pixels = config.observation == "pixels"
         shape, dtype = (PIXEL_SHAPE, torch.uint8) if pixels else (VECTOR_SHAPE, torch.float32)
         rooms = levels * (config.screens + 1)
+        offers: set[Grant] = {"state_resets", "true_state"}
+        if (
+            config.difficulty > 1
+            and config.difficulty * config.levels * config.screens <= MOST_SCREENS
+        ):
+            offers.add("curriculum")
         return Blueprint(
             Spaces(shape, dtype, len(Action)),
             VERSION,
@@ -108,6 +124,7 @@ class Platformer(Environment):
             has_success=True,
             has_expert=True,
             score_range=(0.0, 1.0),
+            offers=frozenset(offers),
         )
 
     def reset(self) -> Tensor:
@@ -132,7 +149,11 @@ class Platformer(Environment):
         terminated = tables.died.index_select(0, meeting).logical_or_(won)
         done = (self.steps >= self._horizon).logical_or_(terminated)
         final_observation = tables.observe(body, phase)
-        facts = Facts(won, tables.room.index_select(0, body), tables.cell.index_select(0, body))
+        room, cell = tables.room.index_select(0, body), tables.cell.index_select(0, body)
+        granted = "true_state" in self.setup.grants
+        facts = Facts(
+            won, room, cell, hints={"true_state": true_state(room, cell)} if granted else {}
+        )
 
         self.episode.add_(done)
         self.steps.masked_fill_(done, 0)
@@ -148,6 +169,24 @@ class Platformer(Environment):
         situation = torch.add(self.steps % self._period, self.body, alpha=PERIOD)
         return self._tables.plan.index_select(0, situation).long()
 
+    def snapshot(self, copies: Tensor) -> Tensor:
+        return torch.stack([self.body, self.steps, self.last_action], 1).index_select(0, copies)
+
+    def restore(self, where: Tensor, snapshots: Tensor, *, anew: bool) -> tuple[Tensor, Facts]:
+        put(where, snapshots, [self.body, self.steps, self.last_action])
+        phase = self.steps % self._period
+        if anew:  # The enemies keep their places.
+            torch.where(where, phase, self.steps, out=self.steps)
+        self.episode.add_(where)
+        room, cell = (
+            table.index_select(0, self.body) for table in (self._tables.room, self._tables.cell)
+        )
+        return self._tables.observe(self.body, phase), Facts(room=room, cell=cell)
+
+    def curriculum(self) -> Tensor:
+        body = self._tables.start.long().view(-1, self._levels).roll(-1, 0)
+        return torch.stack([body, torch.zeros_like(body), torch.full_like(body, Action.DUCK)], 2)
+
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
         index, body = self._tables.locate(int(self.body[copy]))
         level, graph, _ = self.courses[index]
@@ -162,10 +201,10 @@ class Platformer(Environment):
 
     def _opening(self) -> tuple[Tensor, Tensor]:
         """The first body and observation of each copy's episode; one row if all share a level."""
-        if len(self.courses) == 1:
-            return self._tables.start, self._openings
-        level = self._level_dice.roll(self.episode) % len(self.courses)
-        return self._tables.start.index_select(0, level), self._openings.index_select(0, level)
+        if self._levels == 1:
+            return self._starts, self._openings
+        level = self._level_dice.roll(self.episode) % self._levels
+        return self._starts.index_select(0, level), self._openings.index_select(0, level)
 
 
 def _replace_rows(rows: Tensor, replace: Tensor, others: Tensor) -> Tensor:

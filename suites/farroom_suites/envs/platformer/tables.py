@@ -26,7 +26,10 @@ class Tables:
         see: Callable[[Level, Graph], Sight],
         first_room: int,
         device: torch.device,
+        counted: int,
     ) -> None:
+        """Only the first `counted` courses have rooms and cells."""
+
         def join(parts: Sequence[NDArray[Any]], offsets: Sequence[int] = ()) -> Tensor:
             if offsets:
                 parts = [part + offset for part, offset in zip(parts, offsets, strict=True)]
@@ -48,6 +51,7 @@ class Tables:
             [level.cell(graph.bodies.x, graph.bodies.y) for level, graph, _ in courses],
             [(first_room + room) * CELLS_PER_ROOM for room in rooms],
         )
+        self.cell[sum(len(graph.won) for graph in graphs[:counted]) :] = -1
         self.room = self.cell // CELLS_PER_ROOM
 
         self.terrain = join([sight.terrain for sight in sights])

@@ -1,0 +1,84 @@
+"""NovelD (Zhang et al., 2021): the rise in novelty, paid at an episode's first visit only.
+
+    max(novelty(s') - alpha * novelty(s), 0) * [s' is new to this episode]
+
+Novelty is RND's error, as a distance. Unlike the paper, the learner is not IMPALA, an episode
+remembers only its last `episode_memory` steps, and the bonus is divided by the deviation of its
+return.
+"""
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from farroom.api import Context, Diagnostics, Fraction, Spaces, Transitions
+from farroom_agents.bonuses.episodic import EpisodeMemory
+from farroom_agents.bonuses.rnd import RND, RNDConfig
+from farroom_agents.parts.batches import in_pieces
+from farroom_agents.parts.fingerprints import Fingerprints
+from farroom_agents.parts.networks import frame_shape, newest_frame
+from farroom_agents.parts.rewards import Bonus
+
+FORGOTTEN = -1
+
+
+class NovelDConfig(RNDConfig):
+    alpha: Fraction = Field(0.5, description="How much of the last state's novelty is taken off.")
+    episode_memory: int = Field(512, ge=1, le=8192, description="Steps that an episode remembers.")
+
+
+def novelty_gain(before: Tensor, after: Tensor, alpha: float) -> Tensor:
+    return (after - alpha * before).clamp(min=0)
+
+
+class FirstVisits(EpisodeMemory):
+    """Remembers the fingerprints [steps, B] of the states that were left."""
+
+    def __init__(self, spaces: Spaces, steps: int, copies: int, device: torch.device) -> None:
+        self._spaces, self._steps = spaces, steps
+        self._fingerprints = Fingerprints(frame_shape(spaces), device)
+        super().__init__(copies, device)
+
+    def blank(self, copies: int, device: torch.device) -> Tensor:
+        return torch.full((self._steps, copies), FORGOTTEN, device=device)
+
+    def walk(self, batch: Transitions, memory: Tensor) -> tuple[Tensor, Tensor]:
+        left, reached = (
+            in_pieces(self._fingerprints, newest_frame(seen, self._spaces))
+            for seen in (batch.observation, batch.final_observation)
+        )
+        history, new = torch.cat([memory, left]), []
+        for t, (state, done) in enumerate(zip(reached, batch.done, strict=True), 1):
+            remembered = history[t : t + self._steps]
+            new.append((remembered != state).all(0))
+            remembered.masked_fill_(done, FORGOTTEN)
+        return torch.stack(new), history[-self._steps :]
+
+
+class NovelD(Bonus):
+    """Rewards crossing from the familiar into the novel, once an episode."""
+
+    Config = NovelDConfig
+    config: NovelDConfig
+    saved = ("rnd", "visits")
+
+    def __init__(self, config: NovelDConfig, context: Context) -> None:
+        super().__init__(config, context)
+        self.rnd = RND(config, context)
+        self.visits = FirstVisits(
+            context.spaces, config.episode_memory, context.copies, context.device
+        )
+
+    def observe(self, batch: Transitions) -> None:
+        self.rnd.observe(batch)
+        self.visits.observe(batch)
+
+    def reward(self, batch: Transitions) -> Tensor:
+        before, after = (
+            in_pieces(self.rnd.novelty, seen).sqrt_()
+            for seen in (batch.observation, batch.final_observation)
+        )
+        return novelty_gain(before, after, self.config.alpha) * self.visits.novelty(batch)
+
+    def update(self, batch: Transitions) -> Diagnostics:
+        return self.rnd.update(batch)

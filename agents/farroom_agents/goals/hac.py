@@ -1,0 +1,251 @@
+"""Two levels of hindsight, after the hierarchical actor-critic (Levy et al., 2019).
+
+A manager names a subgoal, and a worker has `patience` steps to reach it. The manager learns as if
+it had named whatever was reached, and is penalised for a subgoal that a worker without noise
+missed. Subgoals are the distinct observations met so far, so no list of them is given; it suits
+worlds with no more than `subgoals` of those.
+
+Unlike the paper, which has continuous actions and goals: both levels are Q-learners; the worker
+relabels each step with every subgoal at once (Kaelbling, 1993); any stretch of up to `patience`
+steps counts as a manager's decision; the manager chooses among the subgoals that the worker expects
+to reach; and it explores by naming rarely visited ones.
+"""
+
+import copy
+import math
+from typing import Any
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from farroom.api import (
+    Agent,
+    Blueprint,
+    Context,
+    Diagnostics,
+    Fraction,
+    Policy,
+    Spaces,
+    Stateful,
+    TrainingEnvironment,
+)
+from farroom_agents.goals.vocabulary import Vocabulary
+from farroom_agents.learners.dqn import double_q_value, epsilon_greedy
+from farroom_agents.learners.learner import NetworkConfig
+from farroom_agents.parts.networks import Network
+from farroom_agents.parts.optimiser import Optimiser
+from farroom_agents.parts.replay import Replay, bytes_per_step
+
+MISSES_KEPT = 512
+UNLIKELY = -4.0
+"""The logit of a worker's value before it has learned anything."""
+BARRED = -1e4
+JUDGE_RATE = 0.25
+"""How far the manager's target network moves towards it after each rollout."""
+EVALUATION_EPSILON = 0.01
+
+
+class HACConfig(NetworkConfig):
+    subgoals: int = Field(256, ge=2, le=4096, description="The most observations that it can name.")
+    patience: int = Field(8, ge=1, le=256, description="Steps that the worker has for a subgoal.")
+    penalty: NonNegativeFloat = Field(0.5, description="What a missed subgoal costs the manager.")
+    tested: Fraction = Field(0.3, description="The share of subgoals pursued without noise.")
+    discount: Fraction = Field(0.9, description="The manager's discount, per subgoal.")
+    worker_discount: Fraction = Field(0.8, description="The worker's discount, per step.")
+    worker_epsilon: Fraction = Field(0.4, description="Its chance of a random action.")
+    final_epsilon: Fraction = Field(
+        0.2, description="The manager's chance of exploring in the end."
+    )
+    rarity: NonNegativeFloat = Field(
+        2.0, description="It explores in proportion to visits ** -this."
+    )
+    rollout: int = Field(16, ge=1, le=256, description="Steps of each copy between updates.")
+    replay_ratio: PositiveFloat = Field(2.0, description="Samples learned from per step taken.")
+    capacity: PositiveInt = Field(20_000, description="Frames in the replay memory.")
+    batch_size: PositiveInt = Field(128, description="Samples in one gradient step.")
+    learning_rate: PositiveFloat = Field(3e-3, description="The worker's step size.")
+    manager_learning_rate: PositiveFloat = Field(1e-3, description="The manager's.")
+
+    @classmethod
+    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
+        return super().defaults(blueprint) | {"copies": 16}
+
+
+def worker_targets(reached: Tensor, next_value: Tensor, discount: Tensor) -> Tensor:
+    """1 for the subgoal that a step reached, and the discounted next value for every other.
+
+    [N, G], [N, G], [N] -> [N, G].
+    """
+    return (discount[:, None] * next_value).masked_fill_(reached, 1)
+
+
+class Pursuit(Stateful):
+    """Each copy's subgoal, where it was named, the steps spent on it and whether it is a test."""
+
+    saved = ("subgoal", "origin", "spent", "tested")
+
+    def __init__(self, copies: int, spaces: Spaces, device: torch.device) -> None:
+        self.subgoal, self.spent = torch.zeros(2, copies, dtype=torch.int64, device=device)
+        self.origin = torch.zeros(copies, *spaces.shape, dtype=spaces.dtype, device=device)
+        self.tested = torch.zeros(copies, dtype=torch.bool, device=device)
+
+
+class Misses(Stateful):
+    """A ring of the latest missed subgoals, and where each was named. Its last row is a bin."""
+
+    saved = ("origins", "subgoals", "count")
+
+    def __init__(self, spaces: Spaces, device: torch.device) -> None:
+        self.origins = torch.zeros(
+            MISSES_KEPT + 1, *spaces.shape, dtype=spaces.dtype, device=device
+        )
+        self.subgoals = torch.zeros(MISSES_KEPT + 1, dtype=torch.int64, device=device)
+        self.count = torch.zeros((), dtype=torch.int64, device=device)
+
+    def add(self, missed: Tensor, pursuit: Pursuit) -> None:
+        rows = torch.where(missed, (self.count + missed.cumsum(0) - 1) % MISSES_KEPT, MISSES_KEPT)
+        self.origins.index_copy_(0, rows, pursuit.origin)
+        self.subgoals.index_copy_(0, rows, pursuit.subgoal)
+        self.count += missed.sum()
+
+    def draw(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Origins, subgoals, and whether each row holds a miss yet."""
+        rows = torch.randint(MISSES_KEPT, (count,), device=self.count.device)
+        return self.origins.index_select(0, rows), self.subgoals.take(rows), rows < self.count
+
+
+class HAC(Agent):
+    """A manager that names subgoals, and a worker that reaches them."""
+
+    Config = HACConfig
+    config: HACConfig
+    reported = ("subgoals",)
+    saved = ("model", "optimisers", "judge", "vocabulary", "replay", "misses", "_pursuit")
+
+    def __init__(self, config: HACConfig, context: Context) -> None:
+        super().__init__(config, context)
+        spaces, device, width = context.spaces, context.device, config.width
+        self.worker = Network(spaces, width, spaces.actions * config.subgoals, 0.01)
+        self.manager = Network(spaces, width, config.subgoals, 0.01)
+        self.model = nn.ModuleList([self.worker, self.manager]).to(device)
+        self.optimisers = [
+            Optimiser(self.worker, config.learning_rate),
+            Optimiser(self.manager, config.manager_learning_rate),
+        ]
+        self.judge = copy.deepcopy(self.manager).requires_grad_(False)
+        self.vocabulary = Vocabulary(spaces.shape, config.subgoals, device)
+        slots = max(config.capacity // context.copies, 2 * config.rollout + spaces.frames + 1)
+        self.replay = Replay(spaces, context.copies, slots, device)
+        self.misses = Misses(spaces, device)
+        self._pursuit = Pursuit(context.copies, spaces, device)
+        self._epsilon = 1.0
+
+    @classmethod
+    def unsuitable(cls, config: HACConfig, spaces: Spaces) -> str | None:
+        return "this hierarchy needs discrete actions" if spaces.continuous else None
+
+    @classmethod
+    def memory_bytes(cls, config: HACConfig, spaces: Spaces, budget: int) -> int:
+        return config.capacity * bytes_per_step(spaces)
+
+    def _logits(self, observation: Tensor) -> Tensor:
+        """The worker's values as logits, [N, actions, subgoals]."""
+        outputs: Tensor = self.worker(observation)
+        return outputs.view(len(observation), -1, self.config.subgoals) + UNLIKELY
+
+    def _barrier(self, logits: Tensor, here: Tensor) -> Tensor:
+        """[N, subgoals]: 0 for those that the worker expects to reach in time, else BARRED."""
+        near = logits.amax(1).sigmoid_() > self.config.worker_discount**self.config.patience
+        return BARRED * (~(near & self.vocabulary.known) | here)
+
+    def _act(self, pursuit: Pursuit, observation: Tensor, first: Tensor, *, trains: bool) -> Tensor:
+        config, logits = self.config, self._logits(observation)
+        here = self.vocabulary.matches(observation)
+        arrived, late = (
+            here.gather(1, pursuit.subgoal[:, None])[:, 0],
+            pursuit.spent >= config.patience,
+        )
+        names, preference = first | arrived | late, self.manager(observation)
+        explores, tests = torch.rand(2, len(first), device=first.device)
+        if trains:
+            self.misses.add(late & pursuit.tested & ~arrived & ~first, pursuit)
+            rare = -config.rarity * self.vocabulary.visits[:-1].clamp(min=1).log()
+            drawn = rare - torch.rand_like(preference).log_().neg_().log_()
+            preference = torch.where(explores[:, None] < self._epsilon, drawn, preference)
+        named = (preference + self._barrier(logits, here)).argmax(1)
+        pursuit.subgoal = torch.where(names, named, pursuit.subgoal)
+        pursuit.tested = torch.where(names, tests < config.tested, pursuit.tested)
+        pursuit.origin = torch.where(
+            names.view(-1, *[1] * (observation.dim() - 1)), observation, pursuit.origin
+        )
+        pursuit.spent = pursuit.spent * ~names + 1
+        values = logits.take_along_dim(pursuit.subgoal[:, None, None], 2)[..., 0]
+        noise = config.worker_epsilon * ~pursuit.tested if trains else EVALUATION_EPSILON
+        return epsilon_greedy(values, noise)
+
+    def policy(self) -> Policy:
+        pursuits: list[Pursuit] = []
+
+        def act(observation: Tensor, first: Tensor) -> Tensor:
+            if not pursuits:
+                pursuits.append(Pursuit(len(first), self.context.spaces, first.device))
+            return self._act(pursuits[0], observation, first, trains=False)
+
+        return act
+
+    def iterate(self, env: TrainingEnvironment) -> Diagnostics:
+        config, progress = self.config, env.steps / self.context.budget
+        self._epsilon = 1 - progress * (1 - config.final_epsilon)
+        for optimiser in self.optimisers:
+            optimiser.scale_rate(min(1, 4 * (1 - progress)))
+        for old, new in zip(self.judge.parameters(), self.manager.parameters(), strict=True):
+            old.lerp_(new.detach(), JUDGE_RATE)
+        batch = env.collect(
+            lambda seen, first: (self._act(self._pursuit, seen, first, trains=True), first),
+            config.rollout,
+        )
+        assert batch.note is not None
+        self.vocabulary.add(batch.final_observation.flatten(0, 1))
+        self.replay.add(batch, batch.reward, first=batch.note)
+        for _ in range(math.ceil(config.replay_ratio * batch.reward.numel() / config.batch_size)):
+            worker, manager = map(Optimiser.minimise, self.optimisers, self._losses())
+        return {"worker_loss": worker, "manager_loss": manager, "misses": self.misses.count.clone()}
+
+    def _losses(self) -> tuple[Tensor, Tensor]:
+        config, replay, matches = self.config, self.replay, self.vocabulary.matches
+        draw = replay.draw(config.batch_size)
+        observation, action = replay.decision(draw)
+        with torch.no_grad():
+            _, discount, after = replay.outlook(draw, 1, config.worker_discount)
+            targets = worker_targets(
+                matches(after), self._logits(after).amax(1).sigmoid_(), discount
+            )
+            stretch = int(torch.randint(1, config.patience + 1, ()))
+            reward, goes_on, end = replay.outlook(draw, stretch, 1.0)
+            reached = matches(end)
+            barrier = self._barrier(self._logits(end), reached)
+            onward = double_q_value(self.manager(end) + barrier, self.judge(end) + barrier)
+            worth = reward + config.discount * goes_on * onward * (onward > BARRED / 2)
+
+        logits = self._logits(observation)[torch.arange(len(action), device=action.device), action]
+        errors = nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+        worker_loss = draw.weight @ errors.sum(1) / len(action)
+
+        origin, missed, held = self.misses.draw(config.batch_size // 8 + 1)
+        values = self.manager(torch.cat([observation, origin]))
+        named = torch.cat([reached.byte().argmax(1), missed])
+        wanted = torch.cat([worth, torch.full_like(held, -config.penalty, dtype=worth.dtype)])
+        weight = torch.cat([draw.weight * reached.any(1), held])
+        error = values.gather(1, named[:, None])[:, 0] - wanted
+        return worker_loss, weight @ error.square() / len(action)
+
+    def report(self) -> dict[str, float]:
+        return {"subgoals": int(self.vocabulary.size)}
+
+    def policy_state(self) -> dict[str, Any]:
+        return {"model": self.model.state_dict(), "vocabulary": self.vocabulary.state_dict()}
+
+    def load_policy_state(self, state: dict[str, Any]) -> None:
+        self.model.load_state_dict(state["model"])
+        self.vocabulary.load_state_dict(state["vocabulary"])

@@ -1,0 +1,1 @@
+"""Agents that choose where their episodes begin."""

@@ -1,0 +1,168 @@
+"""Backward training from one demonstration (Salimans and Chen, 2018).
+
+Episodes begin on the demonstration, near its end. When enough of them earn as much as it did from
+there, the starts move back. Unlike the paper: the policy has no memory to warm up; an episode is
+cut off when it has taken some steps more than the demonstration had left, not when its score lags;
+and once the true start is reached, some episodes still begin anywhere on the way.
+
+The states to start from are found by retracing the demonstration. All copies try each of its
+actions, and go on from one that saw what it saw, so sticky actions cannot derail it. Those steps
+count against the budget.
+"""
+
+from typing import Any, ClassVar
+
+import torch
+from pydantic import Field, NonNegativeInt, PositiveInt
+from torch import Tensor
+
+from farroom.api import Context, Diagnostics, Fraction, Spaces, TrainingEnvironment
+from farroom_agents.learners.ppo import PPOConfig
+from farroom_agents.parts.fingerprints import Fingerprints
+from farroom_agents.starts.go_explore import GoExplore, GoExploreConfig
+from farroom_agents.starts.restarted import Restarted
+
+RETRIES = 32
+
+
+class BackwardConfig(PPOConfig):
+    pass_mark: Fraction = Field(0.2, description="The share of successes that moves the starts.")
+    exam: PositiveInt = Field(16, description="The fewest episodes over which that is judged.")
+    stride: PositiveInt = Field(4, description="Steps by which the starts move back.")
+    window: PositiveInt = Field(
+        16, description="Starts lie within this many steps of the earliest."
+    )
+    slack: NonNegativeInt = Field(30, description="Steps allowed beyond the demonstration's.")
+    revision: Fraction = Field(0.1, description="The share of starts anywhere after the earliest.")
+
+
+def retrace(
+    env: TrainingEnvironment,
+    origin: Tensor,
+    actions: Tensor,
+    prints: Tensor,
+    fingerprints: Fingerprints,
+) -> tuple[Tensor, Tensor]:
+    """The snapshot before each action [T, S], and its reward [T], up to the last one that pays."""
+    copies, states, rewards = len(env.observation), [origin], []
+    everyone = torch.ones(copies, dtype=torch.bool, device=origin.device)
+    for action, expected in zip(actions.to(origin.device), prints.tolist(), strict=True):
+        for _ in range(RETRIES):
+            env.restore(everyone, states[-1].expand(copies, -1))
+            step = env.step(action.expand(copies, *action.shape))
+            if len(agreed := (fingerprints(step.final_observation) == expected).nonzero()[:, 0]):
+                break
+        else:
+            raise RuntimeError(
+                f"step {len(states)} of the demonstration cannot be repeated: this agent needs "
+                "one that begins where training does, in a world with few chance events"
+            )
+        # An observation may hide the difference that a slip made, and slips are the minority.
+        found, which = torch.unique(env.snapshot(agreed), dim=0, return_inverse=True)
+        commonest = which.bincount().argmax()
+        states.append(found[commonest])
+        rewards.append(step.reward[agreed[which == commonest][0]])
+    earned = torch.stack(rewards)
+    length = int(earned.cumsum(0).argmax()) + 1
+    return torch.stack(states[:length]), earned[:length]
+
+
+class FromTheEnd(Restarted):
+    """What both agents below do once they have a trail."""
+
+    config: BackwardConfig
+    reported = ("trail_steps", "trail_share")
+    saved: ClassVar[tuple[str, ...]] = (*Restarted.saved, "_trail", "_to_earn", "earliest", "_exam")
+
+    def __init__(self, config: BackwardConfig, context: Context) -> None:
+        super().__init__(config, context)
+        self._fingerprints = Fingerprints(context.spaces.shape, context.device)
+        self._trail, self._to_earn = (torch.empty(0, device=context.device) for _ in range(2))
+        self.earliest = torch.zeros((), dtype=torch.int64, device=context.device)
+        self._exam = torch.zeros(2, device=context.device)  # Successes and episodes.
+
+    def follow(self, trail: Tensor, rewards: Tensor) -> None:
+        self._trail, self._to_earn = trail, rewards.flip(0).cumsum(0).flip(0)
+        self.earliest.fill_(max(0, len(trail) - self.config.stride))
+
+    def deal(self, env: TrainingEnvironment) -> Tensor:
+        config, length = self.config, len(self._trail)
+        revises, share = torch.rand(2, self.context.copies, device=self.context.device)
+        ahead = length - self.earliest
+        reach = torch.where(revises < config.revision, ahead, ahead.clamp(max=config.window))
+        start: Tensor = self.earliest + (share.square() * reach).long()
+        env.start_at(self._trail.index_select(0, start), length - start + config.slack)
+        return start
+
+    def judge(self, start: Tensor, earned: Tensor) -> Diagnostics:
+        config = self.config
+        sat = (start >= self.earliest) & (start < self.earliest + config.stride)
+        matched = earned >= self._to_earn.take(start.clamp(min=0)) - 1e-4
+        self._exam += torch.stack([(sat & matched).sum(), sat.sum()])
+        successes, episodes = self._exam
+        over = episodes >= config.exam
+        self.earliest -= config.stride * (over & (successes >= config.pass_mark * episodes))
+        self.earliest.clamp_(min=0)
+        self._exam *= ~over
+        return {"earliest_start": self.earliest.clone()}
+
+    def report(self) -> dict[str, float]:
+        """The trail's length, and the share of it that the starts have moved back over."""
+        length = len(self._trail)
+        moved = 1 - int(self.earliest) / length if length else 0.0
+        return {"trail_steps": length, "trail_share": moved}
+
+
+class Backward(FromTheEnd):
+    """PPO from ever earlier points of the task's first demonstration."""
+
+    Config = BackwardConfig
+    needs = frozenset({"demonstrations", "state_resets"})
+
+    @classmethod
+    def demonstrations_taken(cls, config: BackwardConfig, granted: int) -> int:
+        return 1
+
+    def iterate(self, env: TrainingEnvironment) -> Diagnostics:
+        if not len(self._trail):
+            shown = self.context.demonstrations
+            assert shown is not None
+            origin = env.snapshot(self.earliest.new_zeros(1))[0]
+            prints = self._fingerprints(shown.final_observation[:, 0])
+            self.follow(*retrace(env, origin, shown.action[:, 0], prints, self._fingerprints))
+        return super().iterate(env)
+
+
+class GoExploreBackwardConfig(GoExploreConfig, BackwardConfig):
+    explore_share: Fraction = Field(
+        0.2, description="The share of the budget for Go-Explore, or more until it finds a reward."
+    )
+
+
+class GoExploreBackward(FromTheEnd):
+    """Both phases of Go-Explore (Ecoffet et al., 2019): its best way is the demonstration."""
+
+    Config = GoExploreBackwardConfig
+    config: GoExploreBackwardConfig
+    needs = GoExplore.needs
+    saved = (*FromTheEnd.saved, "explorer")
+
+    def __init__(self, config: GoExploreBackwardConfig, context: Context) -> None:
+        super().__init__(config, context)
+        self.explorer = GoExplore(config, context)
+
+    @classmethod
+    def unsuitable(cls, config: Any, spaces: Spaces) -> str | None:
+        return GoExplore.unsuitable(config, spaces)
+
+    @classmethod
+    def memory_bytes(cls, config: Any, spaces: Spaces, budget: int) -> int:
+        return sum(kind.memory_bytes(config, spaces, budget) for kind in (GoExplore, cls.Learner))
+
+    def iterate(self, env: TrainingEnvironment) -> Diagnostics:
+        if not len(self._trail):
+            explorer = self.explorer
+            if env.steps < self.config.explore_share * self.context.budget or not explorer.scored:
+                return explorer.iterate(env)
+            self.follow(*retrace(env, *explorer.best_way(), self._fingerprints))
+        return super().iterate(env)

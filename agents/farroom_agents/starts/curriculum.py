@@ -1,0 +1,57 @@
+"""A curriculum (Bengio et al., 2009): the task's levels from easy to hard, advanced by success.
+
+An episode succeeds if it earns anything. Some copies go back over the easier rungs, so that their
+skills are not lost while the newest one still pays nothing.
+"""
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor
+
+from farroom.api import Context, Diagnostics, Fraction, TrainingEnvironment
+from farroom_agents.learners.ppo import PPOConfig
+from farroom_agents.starts.restarted import Restarted
+
+
+class CurriculumConfig(PPOConfig):
+    pass_mark: Fraction = Field(0.6, description="The share of successes that passes a rung.")
+    exam: PositiveInt = Field(64, description="The fewest episodes over which that is judged.")
+    revision: Fraction = Field(0.2, description="The share of copies on an easier rung.")
+
+
+class Curriculum(Restarted):
+    """PPO on ever harder levels."""
+
+    Config = CurriculumConfig
+    config: CurriculumConfig
+    needs = frozenset({"curriculum"})
+    reported = ("rung",)
+    saved = (*Restarted.saved, "rung", "_exam")
+
+    def __init__(self, config: CurriculumConfig, context: Context) -> None:
+        super().__init__(config, context)
+        self.rung = torch.zeros((), dtype=torch.int64, device=context.device)
+        self._exam = torch.zeros(2, device=context.device)  # Successes and episodes.
+
+    def deal(self, env: TrainingEnvironment) -> Tensor:
+        ladder, device = env.curriculum(), self.context.device
+        rungs, levels = ladder.shape[:2]
+        self._top = rungs - 1
+        revises, easier, level = torch.rand(3, self.context.copies, device=device)
+        rung = torch.where(revises < self.config.revision, (easier * self.rung).long(), self.rung)
+        env.start_at(ladder.flatten(0, 1).index_select(0, rung * levels + (level * levels).long()))
+        return rung
+
+    def judge(self, start: Tensor, earned: Tensor) -> Diagnostics:
+        sat = start == self.rung
+        self._exam += torch.stack([(sat & (earned > 0)).sum(), sat.sum()])
+        successes, episodes = self._exam
+        over = episodes >= self.config.exam
+        self.rung += over & (successes >= self.config.pass_mark * episodes)
+        self.rung.clamp_(max=self._top)
+        self._exam *= ~over
+        return {"rung": self.rung + 1}
+
+    def report(self) -> dict[str, float]:
+        """The rung that it reached, from 1."""
+        return {"rung": int(self.rung) + 1}

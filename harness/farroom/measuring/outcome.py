@@ -1,0 +1,60 @@
+"""All that a finished trial leaves, and the making of its tables."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from farroom.api import Agent, Atlas
+from farroom.measuring.tally import Places, Tally
+from farroom.measuring.trajectory import Trajectory
+from farroom.results.records import CurvePoint, Figures, Visits
+
+
+@dataclass(frozen=True)
+class Outcome:
+    figures: Figures
+    curve: list[CurvePoint]
+    episodes: dict[str, NDArray[Any]]
+    """Columns: phase, step, score, length and, where the environment defines it, success."""
+    visits: Visits | None
+    atlas: NDArray[np.uint8] | None
+    policy_state: dict[str, Any]
+    episodes_restarted: bool
+    trajectory: Trajectory | None
+
+
+def episode_table(trained: Tally, played: Tally, *, has_success: bool) -> dict[str, NDArray[Any]]:
+    train, final = trained.episodes(), played.episodes()
+    final["step"][:] = trained.steps
+    counts = [len(train["step"]), len(final["step"])]
+    columns = {"phase": np.repeat(np.array(["train", "evaluation"], dtype=object), counts)}
+    columns |= {name: np.concatenate([train[name], final[name]]) for name in train}
+    if not has_success:
+        del columns["success"]
+    return columns
+
+
+def total_visits(trained: Places | None, played: Places | None) -> NDArray[np.int64] | None:
+    if trained is None or played is None:
+        return None
+    return (trained.visits + played.visits).cpu().numpy()
+
+
+def distinct(visits: NDArray[np.int64] | None) -> int | None:
+    return None if visits is None else int(np.count_nonzero(visits))
+
+
+@torch.no_grad()
+def mapped(atlas: Atlas, cells: NDArray[np.int64], agent: Agent) -> Visits:
+    (entered,) = cells.nonzero()
+    seen = atlas.observations
+    rewards = None if seen is None else agent.recovered_reward(seen[entered.tolist()])
+    return Visits(
+        cells=entered.tolist(),
+        counts=cells[entered].tolist(),
+        boxes=atlas.boxes[entered].tolist(),
+        rewards=None if rewards is None else rewards.tolist(),
+    )
