@@ -1,19 +1,26 @@
 """farroom's built-in environments and suites."""
 
+_ENVIRONMENTS = {
+    "atari": "atari.environment:Atari",
+    "beacon": "lessons.beacon:Beacon",
+    "courtyard": "lessons.courtyard:Courtyard",
+    "cue": "lessons.cue:Cue",
+    "dungeon": "dungeon:Dungeon",
+    "goal-maze": "maze.goals:GoalMaze",
+    "gym": "gym_task:GymTask",
+    "lane": "lessons.lane:Lane",
+    "maze": "maze.environment:Maze",
+    "minigrid": "minigrid:MiniGrid",
+    "obstacle": "lessons.obstacle:Obstacle",
+    "platformer": "platformer.environment:Platformer",
+    "sentences": "sentences.environment:Sentences",
+}
+_SUITES = (
+    *("atari-hard", "imitation", "minigrid", "montezuma", "montezuma-ram", "noisy-tv"),
+    *("platformer", "quick", "regression", "sparse-reward"),
+)
+
 CATALOGUE = {
-    "environments": {
-        "atari": "farroom_suites.envs.atari.environment:Atari",
-        "dungeon": "farroom_suites.envs.dungeon:Dungeon",
-        "goal-maze": "farroom_suites.envs.maze.goals:GoalMaze",
-        "gym": "farroom_suites.envs.gym_task:GymTask",
-        "maze": "farroom_suites.envs.maze.environment:Maze",
-        "platformer": "farroom_suites.envs.platformer.environment:Platformer",
-    },
-    "suites": {
-        name: f"farroom_suites:{name}.toml"
-        for name in (
-            *("montezuma", "montezuma-ram", "noisy-tv"),
-            *("platformer", "quick", "regression", "sparse-reward"),
-        )
-    },
+    "environments": {name: f"farroom_suites.envs.{at}" for name, at in _ENVIRONMENTS.items()},
+    "suites": {name: f"farroom_suites:{name}.toml" for name in _SUITES},
 }

@@ -39,7 +39,7 @@ class SimHash(Stateful):
         self.offset.copy_(torch.randn_like(through) - through)
         self._placed = True
 
-    def _bucket(self, rows: Tensor) -> Tensor:
+    def bucket(self, rows: Tensor) -> Tensor:
         code = torch.addmm(self.offset, rows.flatten(1).float(), self.projection).gt_(0)
         return (code.double() @ self.multipliers).long() & (TABLE - 1)
 
@@ -47,9 +47,9 @@ class SimHash(Stateful):
         """frames: [T, B, ...]."""
         if not self._placed:
             self._place(frames.flatten(0, 1))
-        buckets = in_pieces(self._bucket, frames).flatten()
+        buckets = in_pieces(self.bucket, frames).flatten()
         self.counts.index_add_(0, buckets, torch.ones_like(buckets))
 
     def visits(self, frames: Tensor) -> Tensor:
         """[T, B, ...] -> [T, B]."""
-        return self.counts.take(in_pieces(self._bucket, frames)).float()
+        return self.counts.take(in_pieces(self.bucket, frames)).float()

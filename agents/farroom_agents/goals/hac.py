@@ -11,7 +11,6 @@ steps counts as a manager's decision; the manager chooses among the subgoals tha
 to reach; and it explores by naming rarely visited ones.
 """
 
-import copy
 import math
 from typing import Any
 
@@ -30,28 +29,24 @@ from farroom.api import (
     Stateful,
     TrainingEnvironment,
 )
+from farroom_agents.goals.manager import UNLIKELY, Manager, Misses
 from farroom_agents.goals.vocabulary import Vocabulary
-from farroom_agents.learners.dqn import double_q_value, epsilon_greedy
+from farroom_agents.learners.dqn import epsilon_greedy
 from farroom_agents.learners.learner import NetworkConfig
 from farroom_agents.parts.networks import Network
 from farroom_agents.parts.optimiser import Optimiser
-from farroom_agents.parts.replay import Replay, bytes_per_step
+from farroom_agents.parts.replay import Draw, Replay, bytes_per_step
 
-MISSES_KEPT = 512
-UNLIKELY = -4.0
-"""The logit of a worker's value before it has learned anything."""
 BARRED = -1e4
-JUDGE_RATE = 0.25
-"""How far the manager's target network moves towards it after each rollout."""
 EVALUATION_EPSILON = 0.01
 
 
 class HACConfig(NetworkConfig):
     subgoals: int = Field(256, ge=2, le=4096, description="The most observations that it can name.")
     patience: int = Field(8, ge=1, le=256, description="Steps that the worker has for a subgoal.")
-    penalty: NonNegativeFloat = Field(0.5, description="What a missed subgoal costs the manager.")
+    penalty: NonNegativeFloat = Field(0.05, description="What a missed subgoal costs the manager.")
     tested: Fraction = Field(0.3, description="The share of subgoals pursued without noise.")
-    discount: Fraction = Field(0.9, description="The manager's discount, per subgoal.")
+    discount: Fraction = Field(0.8, description="The manager's discount, per subgoal.")
     worker_discount: Fraction = Field(0.8, description="The worker's discount, per step.")
     worker_epsilon: Fraction = Field(0.4, description="Its chance of a random action.")
     final_epsilon: Fraction = Field(
@@ -65,7 +60,7 @@ class HACConfig(NetworkConfig):
     capacity: PositiveInt = Field(20_000, description="Frames in the replay memory.")
     batch_size: PositiveInt = Field(128, description="Samples in one gradient step.")
     learning_rate: PositiveFloat = Field(3e-3, description="The worker's step size.")
-    manager_learning_rate: PositiveFloat = Field(1e-3, description="The manager's.")
+    manager_learning_rate: PositiveFloat = Field(3e-3, description="The manager's.")
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
@@ -91,50 +86,25 @@ class Pursuit(Stateful):
         self.tested = torch.zeros(copies, dtype=torch.bool, device=device)
 
 
-class Misses(Stateful):
-    """A ring of the latest missed subgoals, and where each was named. Its last row is a bin."""
-
-    saved = ("origins", "subgoals", "count")
-
-    def __init__(self, spaces: Spaces, device: torch.device) -> None:
-        self.origins = torch.zeros(
-            MISSES_KEPT + 1, *spaces.shape, dtype=spaces.dtype, device=device
-        )
-        self.subgoals = torch.zeros(MISSES_KEPT + 1, dtype=torch.int64, device=device)
-        self.count = torch.zeros((), dtype=torch.int64, device=device)
-
-    def add(self, missed: Tensor, pursuit: Pursuit) -> None:
-        rows = torch.where(missed, (self.count + missed.cumsum(0) - 1) % MISSES_KEPT, MISSES_KEPT)
-        self.origins.index_copy_(0, rows, pursuit.origin)
-        self.subgoals.index_copy_(0, rows, pursuit.subgoal)
-        self.count += missed.sum()
-
-    def draw(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Origins, subgoals, and whether each row holds a miss yet."""
-        rows = torch.randint(MISSES_KEPT, (count,), device=self.count.device)
-        return self.origins.index_select(0, rows), self.subgoals.take(rows), rows < self.count
-
-
 class HAC(Agent):
     """A manager that names subgoals, and a worker that reaches them."""
 
     Config = HACConfig
     config: HACConfig
     reported = ("subgoals",)
-    saved = ("model", "optimisers", "judge", "vocabulary", "replay", "misses", "_pursuit")
+    saved = ("model", "optimisers", "vocabulary", "replay", "misses", "_pursuit")
 
     def __init__(self, config: HACConfig, context: Context) -> None:
         super().__init__(config, context)
         spaces, device, width = context.spaces, context.device, config.width
         self.worker = Network(spaces, width, spaces.actions * config.subgoals, 0.01)
-        self.manager = Network(spaces, width, config.subgoals, 0.01)
+        self.manager = Manager(spaces, width, config.subgoals, config.penalty)
         self.model = nn.ModuleList([self.worker, self.manager]).to(device)
         self.optimisers = [
             Optimiser(self.worker, config.learning_rate),
             Optimiser(self.manager, config.manager_learning_rate),
         ]
-        self.judge = copy.deepcopy(self.manager).requires_grad_(False)
-        self.vocabulary = Vocabulary(spaces.shape, config.subgoals, device)
+        self.vocabulary = Vocabulary(spaces, config.subgoals, device)
         slots = max(config.capacity // context.copies, 2 * config.rollout + spaces.frames + 1)
         self.replay = Replay(spaces, context.copies, slots, device)
         self.misses = Misses(spaces, device)
@@ -169,7 +139,9 @@ class HAC(Agent):
         names, preference = first | arrived | late, self.manager(observation)
         explores, tests = torch.rand(2, len(first), device=first.device)
         if trains:
-            self.misses.add(late & pursuit.tested & ~arrived & ~first, pursuit)
+            self.misses.add(
+                late & pursuit.tested & ~arrived & ~first, pursuit.origin, pursuit.subgoal
+            )
             rare = -config.rarity * self.vocabulary.visits[:-1].clamp(min=1).log()
             drawn = rare - torch.rand_like(preference).log_().neg_().log_()
             preference = torch.where(explores[:, None] < self._epsilon, drawn, preference)
@@ -199,8 +171,6 @@ class HAC(Agent):
         self._epsilon = 1 - progress * (1 - config.final_epsilon)
         for optimiser in self.optimisers:
             optimiser.scale_rate(min(1, 4 * (1 - progress)))
-        for old, new in zip(self.judge.parameters(), self.manager.parameters(), strict=True):
-            old.lerp_(new.detach(), JUDGE_RATE)
         batch = env.collect(
             lambda seen, first: (self._act(self._pursuit, seen, first, trains=True), first),
             config.rollout,
@@ -209,36 +179,40 @@ class HAC(Agent):
         self.vocabulary.add(batch.final_observation.flatten(0, 1))
         self.replay.add(batch, batch.reward, first=batch.note)
         for _ in range(math.ceil(config.replay_ratio * batch.reward.numel() / config.batch_size)):
-            worker, manager = map(Optimiser.minimise, self.optimisers, self._losses())
+            draw = self.replay.draw(config.batch_size)
+            observation, action = self.replay.decision(draw)
+            worker = self.optimisers[0].minimise(self._worker_loss(draw, observation, action))
+        manager = self.optimisers[1].minimise(self._manager_loss(draw, observation))
         return {"worker_loss": worker, "manager_loss": manager, "misses": self.misses.count.clone()}
 
-    def _losses(self) -> tuple[Tensor, Tensor]:
-        config, replay, matches = self.config, self.replay, self.vocabulary.matches
-        draw = replay.draw(config.batch_size)
-        observation, action = replay.decision(draw)
+    def _worker_loss(self, draw: Draw, observation: Tensor, action: Tensor) -> Tensor:
         with torch.no_grad():
-            _, discount, after = replay.outlook(draw, 1, config.worker_discount)
-            targets = worker_targets(
-                matches(after), self._logits(after).amax(1).sigmoid_(), discount
-            )
-            stretch = int(torch.randint(1, config.patience + 1, ()))
-            reward, goes_on, end = replay.outlook(draw, stretch, 1.0)
-            reached = matches(end)
-            barrier = self._barrier(self._logits(end), reached)
-            onward = double_q_value(self.manager(end) + barrier, self.judge(end) + barrier)
-            worth = reward + config.discount * goes_on * onward * (onward > BARRED / 2)
-
+            _, discount, after = self.replay.outlook(draw, 1, self.config.worker_discount)
+            best = self._logits(after).amax(1).sigmoid_()
+            targets = worker_targets(self.vocabulary.matches(after), best, discount)
         logits = self._logits(observation)[torch.arange(len(action), device=action.device), action]
         errors = nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-        worker_loss = draw.weight @ errors.sum(1) / len(action)
+        return draw.weight @ errors.sum(1) / len(action)
 
-        origin, missed, held = self.misses.draw(config.batch_size // 8 + 1)
-        values = self.manager(torch.cat([observation, origin]))
-        named = torch.cat([reached.byte().argmax(1), missed])
-        wanted = torch.cat([worth, torch.full_like(held, -config.penalty, dtype=worth.dtype)])
-        weight = torch.cat([draw.weight * reached.any(1), held])
-        error = values.gather(1, named[:, None])[:, 0] - wanted
-        return worker_loss, weight @ error.square() / len(action)
+    def _manager_loss(self, draw: Draw, observation: Tensor) -> Tensor:
+        """Hindsight: each drawn step begins a stretch that is taken to have aimed at its end."""
+        config = self.config
+        with torch.no_grad():
+            stretch = int(torch.randint(1, config.patience + 1, ()))
+            reward, goes_on, end = self.replay.outlook(draw, stretch, 1.0)
+            reached = self.vocabulary.matches(end) & (draw.weight > 0)[:, None]
+            self.manager.arrive(reached, reward, goes_on)
+            every = self.vocabulary.observations[:-1]
+            barrier = self._barrier(self._logits(every), self.vocabulary.matches(every))
+            best = (self.manager(every) + barrier).amax(1)
+            self.manager.revalue(config.discount * best * (best > BARRED / 2))
+        origin, named, held = self.misses.draw(config.batch_size // 8 + 1)
+        losses = self.manager.losses(
+            torch.cat([observation, origin]),
+            torch.cat([reached.byte().argmax(1), named]),
+            torch.cat([torch.zeros_like(reward), held.float()]),
+        )
+        return losses @ torch.cat([reached.any(1), held]).float() / config.batch_size
 
     def report(self) -> dict[str, float]:
         return {"subgoals": int(self.vocabulary.size)}

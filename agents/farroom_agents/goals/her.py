@@ -17,7 +17,7 @@ from farroom_agents.parts.replay import Draw, Outlook, Replay
 
 
 class HERConfig(DQNConfig):
-    hindsight: Fraction = Field(0.8, description="The share of replayed steps given a new goal.")
+    hindsight: Fraction = Field(0.5, description="The share of replayed steps given a new goal.")
     future_steps: int = Field(64, ge=1, le=10_000, description="How far ahead that is taken from.")
     # Later steps were taken towards another goal, so only the first says anything of this one.
     n_step: Literal[1] = 1
@@ -25,7 +25,14 @@ class HERConfig(DQNConfig):
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        return super().defaults(blueprint) | {"n_step": 1}
+        return super().defaults(blueprint) | {
+            "n_step": 1,
+            "discount": 0.92,
+            "action_gap": 0.8,
+            "learning_rate": 3e-3,
+            "replay_ratio": 8.0,
+            "target_period": 1024,
+        }
 
 
 class HindsightReplay(Replay):

@@ -1,17 +1,16 @@
 """Behaviour cloning (Pomerleau, 1991): maximum likelihood of the expert's actions."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field, PositiveInt
 
 from farroom.api import Blueprint, Context, Diagnostics, TrainingEnvironment
-from farroom_agents.imitation.cloning import Cloning
-from farroom_agents.learners.supervised import SupervisedConfig
+from farroom_agents.imitation.cloning import Cloning, CloningConfig
 
 UPDATES_PER_ITERATION = 100
 
 
-class BCConfig(SupervisedConfig):
+class BCConfig(CloningConfig):
     updates: PositiveInt = Field(2000, description="Gradient steps in all.")
 
     @classmethod
@@ -22,13 +21,13 @@ class BCConfig(SupervisedConfig):
 class BC(Cloning):
     """Learns from demonstrations alone, and takes no steps in the environment."""
 
-    Config = BCConfig
+    Config: ClassVar[type[BCConfig]] = BCConfig
     config: BCConfig
     needs = frozenset({"demonstrations"})
     saved = ("learner", "_updates")
 
-    def __init__(self, config: BCConfig, context: Context) -> None:
-        super().__init__(config, context)
+    def __init__(self, config: BCConfig, context: Context, room: int = 0) -> None:
+        super().__init__(config, context, room)
         self._updates = 0
 
     @property

@@ -1,22 +1,28 @@
-"""What BC and DAgger share."""
+"""What the agents that fit a policy to an expert's labels share."""
 
 from typing import Any
 
-from farroom.api import Agent, Context, Policy
-from farroom_agents.learners.supervised import Supervised
+from farroom.api import Context, Policy, Spaces
+from farroom_agents.imitation.shown import Shown, ShownConfig
+from farroom_agents.learners.supervised import Supervised, SupervisedConfig
 
 
-class Cloning(Agent):
-    """An agent whose policy is fitted to an expert's labels."""
+class CloningConfig(SupervisedConfig, ShownConfig):
+    pass
 
-    sees_reward = False
 
+class Cloning(Shown):
     def __init__(self, config: Any, context: Context, room: int = 0) -> None:
         super().__init__(config, context)
         self.learner = Supervised(config, context, room)
 
+    @classmethod
+    def unsuitable(cls, config: Any, spaces: Spaces) -> str | None:
+        fits = config.head == "plain" or spaces.continuous
+        return None if fits else f"the {config.head} head needs continuous actions"
+
     def policy(self) -> Policy:
-        return self.learner.act
+        return self.learner.policy(self.learner.new_memory())
 
     def policy_state(self) -> dict[str, Any]:
         return self.learner.model.state_dict()

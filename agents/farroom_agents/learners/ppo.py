@@ -48,6 +48,7 @@ class PPOConfig(NetworkConfig, TaskRewardConfig):
     epochs: PositiveInt = Field(2, description="Passes over each rollout.")
     batch_size: PositiveInt = Field(512, description="Samples in one gradient step.")
     clip: PositiveFloat = Field(0.2, description="How far the probability ratio may usefully move.")
+    normalise_advantages: bool = Field(True, description="To mean 0 and deviation 1, by rollout.")
     gae_lambda: Fraction = Field(0.95, description="Decay of the advantage's trace.")
     entropy_weight: NonNegativeFloat = Field(0.01, description="Weight of the policy's entropy.")
     value_weight: NonNegativeFloat = Field(0.5, description="Weight of the values' squared error.")
@@ -78,6 +79,7 @@ class PPO(Learner):
         spaces, device = context.spaces, context.device
         self.span = range(context.budget)
         """The steps over which the step size falls to 0."""
+        self.entropy_weight = torch.tensor(config.entropy_weight, device=device)
         self._actions = spaces.actions
         outputs = spaces.actions + len(self.streams)  # The policy's, then one value per stream.
         self._values = slice(spaces.actions, outputs)
@@ -111,9 +113,7 @@ class PPO(Learner):
         return lambda observation, first: self._act(observation, first)[0]
 
     def log_probability(self, observation: Tensor, action: Tensor) -> Tensor:
-        """[N], without gradients."""
-        with torch.no_grad():
-            return self.head.judge(self.network(observation)[:, : self._actions], action)[0]
+        return self.head.judge(self.network(observation)[:, : self._actions], action)[0]
 
     def _act(self, observation: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
         outputs = self.network(observation)
@@ -184,7 +184,8 @@ class PPO(Learner):
             old_log_p, _ = self.head.judge(old[:, :actions], action)
         target = by_stream + old[:, self._values]
         advantage = by_stream @ self._weights
-        advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
+        if config.normalise_advantages:
+            advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
 
         for _ in range(config.epochs):
             for index, outputs in self._minibatches(batch):
@@ -193,6 +194,6 @@ class PPO(Learner):
                 log_ratio = log_p - old_log_p.index_select(0, index)
                 gain = clipped_objective(log_ratio, advantage.index_select(0, index), config.clip)
                 value_loss = nn.functional.mse_loss(value, target.index_select(0, index))
-                gain = torch.add(gain, entropy, alpha=config.entropy_weight)
+                gain = torch.addcmul(gain, entropy, self.entropy_weight)
                 self.optimiser.minimise(config.value_weight * len(self.streams) * value_loss - gain)
         return {**diagnostics, "value_loss": value_loss.detach(), "entropy": entropy.detach()}

@@ -12,6 +12,7 @@ from farroom_agents.sb3.bridge import OutsideLearner, as_seen
 
 class SB3PPOConfig(PPOConfig):
     bfloat16: Literal[False] = False
+    normalise_advantages: Literal[True] = True
     rollout: int = Field(128, ge=2, le=65_536, description="Steps of each copy between updates.")
     batch_size: int = Field(512, ge=2, description="Samples in one gradient step.")
 

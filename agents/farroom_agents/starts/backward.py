@@ -5,9 +5,8 @@ there, the starts move back. Unlike the paper: the policy has no memory to warm 
 cut off when it has taken some steps more than the demonstration had left, not when its score lags;
 and once the true start is reached, some episodes still begin anywhere on the way.
 
-The states to start from are found by retracing the demonstration. All copies try each of its
-actions, and go on from one that saw what it saw, so sticky actions cannot derail it. Those steps
-count against the budget.
+The states to start from are found by retracing the demonstration. Those steps count against the
+budget.
 """
 
 from typing import Any, ClassVar
@@ -21,12 +20,11 @@ from farroom_agents.learners.ppo import PPOConfig
 from farroom_agents.parts.fingerprints import Fingerprints
 from farroom_agents.starts.go_explore import GoExplore, GoExploreConfig
 from farroom_agents.starts.restarted import Restarted
-
-RETRIES = 32
+from farroom_agents.starts.retracing import retrace
 
 
 class BackwardConfig(PPOConfig):
-    pass_mark: Fraction = Field(0.2, description="The share of successes that moves the starts.")
+    pass_mark: Fraction = Field(0.3, description="The share of successes that moves the starts.")
     exam: PositiveInt = Field(16, description="The fewest episodes over which that is judged.")
     stride: PositiveInt = Field(4, description="Steps by which the starts move back.")
     window: PositiveInt = Field(
@@ -34,37 +32,6 @@ class BackwardConfig(PPOConfig):
     )
     slack: NonNegativeInt = Field(30, description="Steps allowed beyond the demonstration's.")
     revision: Fraction = Field(0.1, description="The share of starts anywhere after the earliest.")
-
-
-def retrace(
-    env: TrainingEnvironment,
-    origin: Tensor,
-    actions: Tensor,
-    prints: Tensor,
-    fingerprints: Fingerprints,
-) -> tuple[Tensor, Tensor]:
-    """The snapshot before each action [T, S], and its reward [T], up to the last one that pays."""
-    copies, states, rewards = len(env.observation), [origin], []
-    everyone = torch.ones(copies, dtype=torch.bool, device=origin.device)
-    for action, expected in zip(actions.to(origin.device), prints.tolist(), strict=True):
-        for _ in range(RETRIES):
-            env.restore(everyone, states[-1].expand(copies, -1))
-            step = env.step(action.expand(copies, *action.shape))
-            if len(agreed := (fingerprints(step.final_observation) == expected).nonzero()[:, 0]):
-                break
-        else:
-            raise RuntimeError(
-                f"step {len(states)} of the demonstration cannot be repeated: this agent needs "
-                "one that begins where training does, in a world with few chance events"
-            )
-        # An observation may hide the difference that a slip made, and slips are the minority.
-        found, which = torch.unique(env.snapshot(agreed), dim=0, return_inverse=True)
-        commonest = which.bincount().argmax()
-        states.append(found[commonest])
-        rewards.append(step.reward[agreed[which == commonest][0]])
-    earned = torch.stack(rewards)
-    length = int(earned.cumsum(0).argmax()) + 1
-    return torch.stack(states[:length]), earned[:length]
 
 
 class FromTheEnd(Restarted):
@@ -135,7 +102,7 @@ class Backward(FromTheEnd):
 
 class GoExploreBackwardConfig(GoExploreConfig, BackwardConfig):
     explore_share: Fraction = Field(
-        0.2, description="The share of the budget for Go-Explore, or more until it finds a reward."
+        0.1, description="The share of the budget for Go-Explore, or more until it finds a reward."
     )
 
 

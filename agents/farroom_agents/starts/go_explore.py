@@ -2,9 +2,9 @@
 
 The archive keeps the highest-scoring, then shortest, way to each cell. Cells come from the true
 state: the level, the place and what is carried. A run ends at a lost life, and a cell's count
-restarts when a better way to it is found. Unlike the paper: cells do not record where keys were
-found; selection favours rare places and high scores instead of missing neighbours; and the archive
-changes after every step, not after a batch of runs.
+restarts when a better way to it is found. Unlike the paper: Montezuma's cells count the doors that
+are shut instead of recording where keys were found; selection favours rare places and high scores
+instead of missing neighbours; and the archive changes after every step, not after a batch of runs.
 
 It learns no policy, so what is evaluated is its random play from the true start. What it found is
 its trajectory.

@@ -3,8 +3,9 @@
 Each round, random walks from the good starts give new ones, which are trained on together with
 some earlier good ones. A start is good if the share of its episodes that earn anything is neither
 too high nor too low. Unlike the paper: the learner is PPO, not TRPO; each copy keeps one start for
-a round; a walk's steps count against the budget; and when no start is good, walks leave from the
-slowest of those that were too easy.
+a round; a walk's steps count against the budget; and a walk offers the state on it that walks have
+seen least, by SimHash. When no start is good, walks leave from the least seen of those that were
+too easy. Without those counts, the starts stayed in the first dead end that they entered.
 """
 
 from typing import Any
@@ -14,19 +15,21 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from farroom.api import Blueprint, Context, Diagnostics, Fraction, TrainingEnvironment
+from farroom_agents.bonuses.simhash import SimHash
 from farroom_agents.learners.ppo import PPOConfig
 from farroom_agents.parts.actions import random_actions
 from farroom_agents.starts.restarted import Restarted
 
 KEPT_ROUNDS = 128
-LAST_RESORT = 1e-20
+HASH_BITS = 64
+LAST_RESORT = 1e-30
 
 
 class ReverseConfig(PPOConfig):
     too_hard: Fraction = Field(0.1, description="A start that succeeds less often is dropped.")
     too_easy: Fraction = Field(0.9, description="So is one that succeeds more often.")
-    walk: PositiveInt = Field(24, description="Steps in each random walk.")
-    round_rollouts: PositiveInt = Field(4, description="Rollouts in a round.")
+    walk: PositiveInt = Field(32, description="Steps in each random walk.")
+    round_rollouts: PositiveInt = Field(3, description="Rollouts in a round.")
     old_share: Fraction = Field(
         1 / 3, description="The share of starts that are earlier good ones."
     )
@@ -34,17 +37,13 @@ class ReverseConfig(PPOConfig):
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
         many = {"copies": 32, "rollout": 64} if blueprint.tensor_program else {}
-        return super().defaults(blueprint) | many
+        return super().defaults(blueprint) | many | {"normalise_advantages": False}
 
 
-def seed_weights(successes: Tensor, episodes: Tensor, too_hard: float, too_easy: float) -> Tensor:
-    """1 for a good start, and 0 for one that is too hard or untried.
-
-    One that is too easy gets little, and the less the more episodes it fitted into its round.
-    """
-    tried = episodes.clamp(min=1)
-    rate = successes / tried
-    return torch.where(rate >= too_easy, tried**-4, (rate > too_hard).float())
+def grade(successes: Tensor, episodes: Tensor, low: float, high: float) -> tuple[Tensor, Tensor]:
+    """Which starts are good, and which too easy. The rest are too hard or untried."""
+    rate = successes / episodes.clamp(min=1)
+    return (rate > low) & (rate < high), rate >= high
 
 
 class ReverseCurriculum(Restarted):
@@ -53,7 +52,7 @@ class ReverseCurriculum(Restarted):
     Config = ReverseConfig
     config: ReverseConfig
     needs = frozenset({"goal_state", "state_resets"})
-    saved = (*Restarted.saved, "_starts", "_record", "_rollouts")
+    saved = (*Restarted.saved, "_starts", "_looks", "_record", "_rollouts", "_walked")
 
     def __init__(self, config: ReverseConfig, context: Context) -> None:
         super().__init__(config, context)
@@ -63,6 +62,8 @@ class ReverseCurriculum(Restarted):
         self._starts = torch.empty(0, device=context.device)
         self._record = torch.zeros(2, self._rows + 1, device=context.device)
         self._rollouts = 0
+        self._walked = SimHash(context.spaces.shape, HASH_BITS, context.device, standardise=False)
+        self._looks = torch.zeros(self._rows + 1, dtype=torch.int64, device=context.device)
 
     def deal(self, env: TrainingEnvironment) -> Tensor:
         rounds, later = divmod(self._rollouts, self.config.round_rollouts)
@@ -70,36 +71,49 @@ class ReverseCurriculum(Restarted):
         if not later:
             if not rounds:
                 self._starts = env.goal_state().repeat(self._rows + 1, 1)
-            self._starts.index_copy_(0, rows, self._new_round(env, rounds))
+            starts, looks = self._new_round(env, rounds)
+            self._starts.index_copy_(0, rows, starts)
+            self._looks.index_copy_(0, rows, looks)
             self._record.index_fill_(1, rows, 0)
             env.start_at(self._starts.index_select(0, rows))
         self._rollouts += 1
         return rows
 
-    def _new_round(self, env: TrainingEnvironment, rounds: int) -> Tensor:
+    def _new_round(self, env: TrainingEnvironment, rounds: int) -> tuple[Tensor, Tensor]:
+        """A start for each copy, and the bucket in which what it looks like is counted."""
         config, copies = self.config, len(self._copy)
-        weights = seed_weights(self._record[0], self._record[1], config.too_hard, config.too_easy)
-        row = torch.arange(len(weights), device=weights.device)
+        good, easy = grade(self._record[0], self._record[1], config.too_hard, config.too_easy)
+        row = torch.arange(len(good), device=good.device)
         age = (rounds - 1 - row // copies) % KEPT_ROUNDS
+        rare = easy * self._walked.counts.take(self._looks).clamp(min=1).float() ** -4
         goal = LAST_RESORT * (row == self._rows)
         seeds, old = (
-            self._starts.index_select(0, (chance + goal).multinomial(copies, replacement=True))
-            for chance in (weights * 0.1**age, weights)
+            (chance + goal).multinomial(copies, replacement=True)
+            for chance in (good * 0.3**age + rare, good + rare)
         )
+        starts, looks = self._walk(env, self._starts.index_select(0, seeds))
         is_old = self._copy < config.old_share * copies * (rounds > 0)
-        return torch.where(is_old[:, None], old, self._walk(env, seeds))
+        starts = torch.where(is_old[:, None], self._starts.index_select(0, old), starts)
+        return starts, torch.where(is_old, self._looks.take(old), looks)
 
-    def _walk(self, env: TrainingEnvironment, seeds: Tensor) -> Tensor:
-        """Where a walk from each seed ends. The copies then go on with their own episodes."""
+    def _walk(self, env: TrainingEnvironment, seeds: Tensor) -> tuple[Tensor, Tensor]:
+        """The least seen state of a walk from each seed. The copies' own episodes then go on."""
         everyone = torch.ones_like(self._copy, dtype=torch.bool)
-        paused = env.snapshot(self._copy)
+        paused, states, seen = env.snapshot(self._copy), [], []
         env.start_at(seeds)
         env.restore(everyone, seeds)
         for _ in range(self.config.walk):
-            env.step(random_actions(self.context.spaces, len(seeds), seeds.device))
-        reached = env.snapshot(self._copy)
+            seen.append(
+                env.step(random_actions(self.context.spaces, len(seeds), seeds.device)).observation
+            )
+            states.append(env.snapshot(self._copy))
         env.restore(everyone, paused)
-        return reached
+        looks = torch.stack(seen)
+        self._walked.add(looks)
+        rarest = self._walked.visits(looks).argmin(0)
+        return torch.stack(states)[rarest, self._copy], self._walked.bucket(
+            looks[rarest, self._copy]
+        )
 
     def judge(self, start: Tensor, earned: Tensor) -> Diagnostics:
         counts = (start >= 0) * torch.stack([earned > 0, torch.ones_like(earned)])

@@ -42,7 +42,8 @@ def read_claims(suite: Suite, cells: Cells) -> list[Claim]:
 
 def _check_shape(claim: Claim, origin: Origin, key: Key) -> None:
     given = set(claim.model_dump(exclude_none=True)) - {"text", "metric"}
-    if given != {"higher", "lower"} and not {"of"} < given <= {"of", "at_least", "at_most"}:
+    bounded = {"of"} < given - {"over"} <= {"of", "at_least", "at_most"}
+    if given != {"higher", "lower"} and not bounded:
         raise origin.error(
             key,
             f"found {', '.join(sorted(given)) or 'nothing to test'}, but a claim has either "
@@ -53,13 +54,18 @@ def _check_shape(claim: Claim, origin: Origin, key: Key) -> None:
     if claim.at_least is not None and claim.at_most is not None and claim.at_least > claim.at_most:
         raise origin.error((*key, "at_least"), "exceeds `at_most`, so the claim cannot hold.")
     for name, bound in (("at_least", claim.at_least), ("at_most", claim.at_most)):
-        if claim.metric == "success" and bound is not None and not 0 <= bound <= 1:
+        if (
+            claim.metric == "success"
+            and not claim.over
+            and bound is not None
+            and not 0 <= bound <= 1
+        ):
             raise origin.error((*key, name), f"found {bound:g}, but success is between 0 and 1.")
 
 
 def _check_names(claim: Claim, cells: Cells, origin: Origin, key: Key) -> None:
-    for side, name in (("higher", claim.higher), ("lower", claim.lower), ("of", claim.of)):
-        if name is None:
+    for side in ("higher", "lower", "of", "over"):
+        if (name := getattr(claim, side)) is None:
             continue
         if name not in cells:
             problem = f'the suite has no "task/agent" {name!r}. {nearest(name, cells)}'

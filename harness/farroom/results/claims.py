@@ -38,7 +38,7 @@ def judge_claims(
                 name = f"{entry.record.task}/{entry.record.agent}"
                 labels.setdefault(name, {})[entry.task, entry.agent] = None
         for claim in source.claims:
-            names = [name for name in (claim.higher, claim.lower, claim.of) if name]
+            names = [name for name in (claim.higher, claim.lower, claim.of, claim.over) if name]
             cells = tuple(tuple(labels.get(name, ())) for name in names)
             try:
                 sides = [
@@ -49,7 +49,7 @@ def judge_claims(
                 if len({task_names[task] for task in tasks}) < len(tasks):
                     raise UndecidedError(f"{' and '.join(names)} ran under different protocols")
                 shown = ["/".join(found[0]) for found in cells]
-                result = _bound(claim, shown[0], sides[0]) if claim.of else _order(shown, *sides)
+                result = _bound(claim, shown, sides) if claim.of else _order(shown, *sides)
             except UndecidedError as reason:
                 result = "undecided", str(reason), math.nan
             rows[claim, cells] = (claim.text, result[0], claim.metric, *result[1:])
@@ -72,14 +72,19 @@ def _values(trials: pd.DataFrame, name: str, cells: Cells, metric: str) -> Float
     return rows[metric].to_numpy(float)
 
 
-def _bound(claim: Claim, name: str, values: Floats) -> tuple[str, str, float]:
-    mean = float(values.mean())
+def _bound(claim: Claim, names: list[str], sides: list[Floats]) -> tuple[str, str, float]:
+    mean, found = float(sides[0].mean()), " over ".join(map(_describe, names, sides))
+    if claim.over:
+        if not sides[1].mean():
+            raise UndecidedError(f"{found} is a division by zero")
+        mean /= float(sides[1].mean())
+        found += f" is {mean:.3g}"
     holds, wanted = True, []
     for words, sign, bound in (("at least", 1, claim.at_least), ("at most", -1, claim.at_most)):
         if bound is not None:  # The mean of three 0.8s is a rounding error away from 0.8.
             holds &= sign * (mean - bound) >= 0 or math.isclose(mean, bound, rel_tol=1e-7)
             wanted.append(f"{words} {bound:g}")
-    evidence = f"{_describe(name, values)}; claimed {' and '.join(wanted)}"
+    evidence = f"{found}; claimed {' and '.join(wanted)}"
     return "holds" if holds else "contradicted", evidence, math.nan
 
 

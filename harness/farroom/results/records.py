@@ -131,13 +131,17 @@ class TrialRecord(Record):
 
 
 class Claim(Record):
-    """Either `higher` beats `lower`, or `of` is within a bound. Each names a "task/agent"."""
+    """Either `higher` beats `lower`, or `of`, perhaps divided by `over`, is within a bound.
+
+    Each names a "task/agent".
+    """
 
     text: str
     metric: str
     higher: str | None = None
     lower: str | None = None
     of: str | None = None
+    over: str | None = None
     at_least: float | None = None
     at_most: float | None = None
 

@@ -17,7 +17,9 @@ WALL, FLOOR, GOLD, RED, BROWN = (
 )
 
 
-def draw(walls: NDArray[np.bool_], marks: Iterable[tuple[int, int, Colour]]) -> NDArray[np.uint8]:
+def draw(
+    walls: NDArray[np.bool_], marks: Iterable[tuple[float, float, Colour]]
+) -> NDArray[np.uint8]:
     """[H, W, 3], with a disc for each (row, column, colour)."""
     colours = np.where(walls[..., None], WALL, FLOOR).astype(np.uint8)
     picture = Image.fromarray(colours.repeat(TILE, 0).repeat(TILE, 1))

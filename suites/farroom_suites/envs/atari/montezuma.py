@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-ROOM, X, Y, LEVEL, LIVES, INVENTORY, OBJECTS = 3, 42, 43, 57, 58, 65, 66
-DOORS = 0x0C
-"""The bits of OBJECTS that say which of the room's doors are shut."""
+ROOM, X, Y, LEVEL, LIVES, INVENTORY = 3, 42, 43, 57, 58, 65
+KEYS = 0x1E
+DOORS, SHUT = [67, 69, 75], 0x0C
+"""The bytes of the three rooms with doors, and the bits that are set while those are shut."""
 
 ROOMS = 24
 FIRST_ROOM = 1
@@ -26,6 +27,10 @@ def cell(ram: NDArray[np.uint8]) -> NDArray[np.int64]:
 
 
 def true_state(ram: NDArray[np.uint8]) -> NDArray[np.int64]:
-    """[B, 128] -> [B, TrueState]. The room's shut doors are told with what is carried."""
-    carried = ram[:, INVENTORY] + 256 * (ram[:, OBJECTS] & DOORS).astype(np.int64)
+    """[B, 128] -> [B, TrueState]. What is carried is the keys, and how many doors are still shut.
+
+    Keys alone would not tell a player who has wasted one from a player who has yet to find it.
+    """
+    shut = np.bitwise_count(ram[:, DOORS] & SHUT).sum(1, dtype=np.int64)
+    carried = 256 * shut + (ram[:, INVENTORY] & KEYS)
     return np.stack([ram[:, LEVEL], ram[:, ROOM], carried, cell(ram), ram[:, LIVES]], 1)

@@ -22,7 +22,7 @@ class GoalMazeConfig(Config):
     rows: int = Field(3, ge=3, le=5, description="Rooms from top to bottom.")
     columns: int = Field(3, ge=3, le=5, description="Rooms from left to right.")
     room_size: int = Field(3, ge=3, le=5, description="Tiles along a room's side.")
-    least_distance: int = Field(16, ge=1, description="The fewest steps from a start to its goal.")
+    least_distance: int = Field(12, ge=1, description="The fewest steps from a start to its goal.")
 
     @property
     def layout(self) -> Layout:

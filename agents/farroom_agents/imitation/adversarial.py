@@ -1,0 +1,102 @@
+"""What the agents that learn from a discriminator share.
+
+The reward's return runs on through the end of an episode. Otherwise a reward that is always
+positive would pay for surviving, and one that is always negative for ending (Kostrikov et al., 2019).
+"""
+
+from abc import abstractmethod
+from typing import Any
+
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from farroom.api import Blueprint, Context, Diagnostics, Transitions
+from farroom_agents.composition import Composed
+from farroom_agents.imitation.shown import Shown, ShownConfig
+from farroom_agents.learners.ppo import PPO, PPOConfig
+from farroom_agents.parts.batches import minibatches
+from farroom_agents.parts.kinds import kind_of
+from farroom_agents.parts.optimiser import Optimiser
+from farroom_agents.parts.rewards import RewardSource, Stream
+
+Rows = tuple[Tensor, Tensor, Tensor]
+"""Observations, actions and what they led to, [N, ...]."""
+
+
+class AdversarialConfig(PPOConfig, ShownConfig):
+    discriminator_width: int = Field(64, ge=1, le=16_384, description="Units in its hidden layers.")
+    discriminator_learning_rate: PositiveFloat = Field(1e-3, description="Its step size.")
+    discriminator_batch_size: PositiveInt = Field(128, description="Samples of each side per step.")
+    discriminator_share: float = Field(0.25, gt=0, le=1, description="Share of steps it trains on.")
+
+    @classmethod
+    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
+        # A policy that stops trying the expert's action is never told of it, hence the entropy.
+        own = {"reward_scaling": "normalised", "discount": 0.9, "entropy_weight": 0.06}
+        if kind_of(blueprint) == "vector":
+            own |= {"learning_rate": 1.5e-3, "discriminator_learning_rate": 3e-3}
+        if blueprint.spaces.continuous:
+            del own["entropy_weight"]
+        return super().defaults(blueprint) | own
+
+
+def discriminator_loss(expert: Tensor, learner: Tensor) -> Tensor:
+    """-mean(log D(expert)) - mean(log(1 - D(learner))), from logits [N] of being the expert's."""
+    return nn.functional.softplus(-expert).mean() + nn.functional.softplus(learner).mean()
+
+
+def draw(episodes: Transitions | None, count: int) -> Rows:
+    assert episodes is not None
+    index = torch.randint(len(episodes.action), (count,), device=episodes.action.device)
+    fields = episodes.observation, episodes.action, episodes.final_observation
+    observation, action, after = (field[:, 0].index_select(0, index) for field in fields)
+    return observation, action, after
+
+
+class Adversary(RewardSource):
+    """Learns to tell the expert's steps from the learner's."""
+
+    saved = ("model", "optimiser")
+
+    def __init__(self, config: Any, context: Context, model: nn.Module) -> None:
+        self.config, self.context = config, context
+        self.model = model.to(context.device)
+        self.optimiser = Optimiser(model, config.discriminator_learning_rate)
+
+    @abstractmethod
+    def logit(self, observation: Tensor, action: Tensor, after: Tensor) -> Tensor:
+        """[N], of being the expert's."""
+
+    def loss(self, own: Rows) -> Tensor:
+        shown = draw(self.context.demonstrations, len(own[0]))
+        logits = self.logit(*(torch.cat(both) for both in zip(shown, own, strict=True)))
+        return discriminator_loss(*logits.chunk(2))
+
+    def update(self, batch: Transitions) -> Diagnostics:
+        size, share = self.config.discriminator_batch_size, self.config.discriminator_share
+        for rows in minibatches(batch, size, share):
+            loss = self.optimiser.minimise(self.loss(rows))
+        return {"discriminator_loss": loss}
+
+
+def imitation_stream(
+    config: AdversarialConfig, context: Context, source: RewardSource, *, episodic: bool = False
+) -> Stream:
+    return Stream(
+        "imitation",
+        source,
+        context,
+        weight=config.reward_weight,
+        discount=config.discount,
+        episodic=episodic,
+        scaling=config.reward_scaling,
+    )
+
+
+class Adversarial(Shown, Composed):
+    """PPO on an adversary's reward."""
+
+    Learner = PPO
+    learner: PPO
+    needs = frozenset({"demonstrations"})

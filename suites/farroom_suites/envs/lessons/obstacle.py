@@ -1,0 +1,86 @@
+"""A block that the expert passes on either side, so that its mean action hits the block."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from farroom.api import Blueprint, Config, Facts, Setup, Spaces
+from farroom_suites.envs import tiles
+from farroom_suites.envs.program import Move, Program
+from farroom_suites.envs.ranges import random_to_expert
+
+BLOCK, CORNER, START, GOAL = 0.35, 0.55, -1.0, 1.0
+"""The block is a square about the origin; all of these are the same on both axes."""
+STRIDE, ARRIVED, JITTER = 0.55, 0.2, 0.04
+EDGE = 1.25
+HORIZON = 12
+SPACES = Spaces((2,), torch.float32, 2, continuous=True)
+
+
+class Obstacle(Program):
+    """The state is (x, y, the expert's whim, the side that was passed). The position is seen.
+
+    The way runs along the diagonal, so at the block's corner the expert moves along x or along y.
+    Choosing the two dimensions apart goes wrong half of the time.
+    """
+
+    @classmethod
+    def blueprint(cls, config: Config) -> Blueprint:
+        return Blueprint(
+            SPACES,
+            version=1,
+            horizon=HORIZON,
+            tensor_program=True,
+            has_success=True,
+            has_expert=True,
+            score_range=random_to_expert(cls, config, SPACES),
+            assessments=("hit_share", "rarer_side"),
+        )
+
+    def __init__(self, config: Config, setup: Setup) -> None:
+        super().__init__(config, setup, HORIZON)
+        self._along = torch.linspace(0.125, 1, 8, device=setup.device)[:, None, None]
+
+    def begin(self) -> Tensor:
+        luck = self.uniform(3)
+        return torch.cat([START + 0.1 * luck[:, :2], luck[:, 2:].sign(), 0 * luck[:, 2:]], 1)
+
+    def move(self, action: Tensor) -> Move:
+        stride = STRIDE * action.clamp(-1, 1) + JITTER * self.uniform(2, self.elapsed)
+        path = (self.state[:, :2] + self._along * stride).clamp(-EDGE, EDGE)
+        hit = (path.abs().amax(2) < BLOCK).any(0)
+        x, y = path[-1].unbind(1)
+        there = ((path[-1] - GOAL).abs().amax(1) < ARRIVED) & ~hit
+        _, _, whim, side = self.state.unbind(1)
+        side = torch.where((side == 0) & (x + y > 0), (x - y).sign(), side)
+        facts = Facts(there, outcome=torch.stack([hit.float(), side * there], 1))
+        return Move(torch.stack([x, y, whim, side], 1), there.float(), hit | there, facts)
+
+    def see(self, state: Tensor) -> Tensor:
+        return state[:, :2].clone()
+
+    def expert(self) -> Tensor:
+        position, (x, y, whim, _) = self.state[:, :2], self.state.unbind(1)
+        side = torch.where((x - y).abs() > 0.3, (x - y).sign(), whim)
+        leading, trailing = torch.maximum(x, y)[:, None], torch.minimum(x, y)[:, None]
+        near = CORNER / 2
+        target = torch.where(
+            leading > (START - CORNER) / 2, CORNER * torch.stack([side, -side], 1), -CORNER
+        )
+        target = torch.where(leading > near, CORNER, target)
+        target = torch.where(trailing > near, GOAL, target)
+        return ((target - position) / STRIDE).clamp(-1, 1)
+
+    def assess(self, outcomes: Tensor) -> Mapping[str, float]:
+        """The shares of episodes that hit the block, and that arrived by the less used side."""
+        hit, side = outcomes.unbind(1)
+        rarer = min(float((side == each).float().mean()) for each in (-1, 1))
+        return {"hit_share": float(hit.mean()), "rarer_side": rarer}
+
+    def render(self, copy: int = 0) -> NDArray[np.uint8]:
+        walls = (np.abs(np.indices((27, 27)) - 13) < 10 * BLOCK).all(0)
+        places = [(GOAL, GOAL, tiles.GOLD), (*self.state[copy, :2].tolist(), tiles.RED)]
+        return tiles.draw(walls, [(13 - 10 * y, 13 + 10 * x, colour) for x, y, colour in places])

@@ -1,0 +1,1 @@
+"""Writing sentences, a token at a step."""

@@ -1,0 +1,31 @@
+"""A language as tables: which tokens may follow which, and what its speaker would say."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+END = 0
+"""The token that ends a sentence."""
+BLANK = -1
+"""No token."""
+START, INVALID = 0, 1
+"""States. INVALID is never left."""
+
+
+@dataclass(frozen=True)
+class Language:
+    words: list[str]
+    follows: NDArray[np.int64]
+    """[states, tokens]: the state after each token. A sentence is valid if it never meets INVALID."""
+    prompts: NDArray[np.int64]
+    """[N, P] tokens, the last first. P is 0 where there are no prompts."""
+    openings: NDArray[np.int64]
+    """[N]: the state in which each prompt's reply begins."""
+    replies: NDArray[np.int64]
+    """[N, L]: what the speaker says to each, up to END. BLANK leaves it free to say anything valid."""
+
+
+def padded(rows: list[list[int]]) -> NDArray[np.int64]:
+    width = max(map(len, rows))
+    return np.array([row + [BLANK] * (width - len(row)) for row in rows], np.int64)
