@@ -7,7 +7,6 @@ from farroom.api import Spaces
 from farroom_agents.parts.actions import as_input
 from farroom_agents.parts.networks import Network, perceptron, unit_scale
 
-
 GATE_SPEED = 30.0
 """Gates must shut well within a run, at a step size that suits the features."""
 
