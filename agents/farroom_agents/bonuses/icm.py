@@ -8,9 +8,10 @@ not shape them, the forward model predicts their change, and the bonus is divide
 of its return. Features learn slowly, or their own drift would be most of the error. The encoder is
 the policy's kind of network.
 
-The inverse model has no use for a TV, but nothing in its loss removes one either, and however little
-of it is left in the features outweighs in the end all that can be learned. `input_cost`, which is
-not in the paper, puts a gate on each input and charges for it, so that useless inputs are shut out.
+The inverse model has no use for a TV, but nothing in its loss removes one either, and however
+little of it is left in the features outweighs in the end all that can be learned. `input_cost`,
+which is not in the paper, puts a gate on each input and charges for it, so that useless inputs are
+shut out.
 """
 
 from typing import Any

@@ -1,11 +1,12 @@
 """What the agents that learn from a discriminator share.
 
 The reward's return runs on through the end of an episode. Otherwise a reward that is always
-positive would pay for surviving, and one that is always negative for ending (Kostrikov et al., 2019).
+positive would pay for surviving, and one that is always negative for ending (Kostrikov et al.,
+2019).
 """
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -57,7 +58,7 @@ def draw(episodes: Transitions | None, count: int) -> Rows:
 class Adversary(RewardSource):
     """Learns to tell the expert's steps from the learner's."""
 
-    saved = ("model", "optimiser")
+    saved: ClassVar[tuple[str, ...]] = ("model", "optimiser")
 
     def __init__(self, config: Any, context: Context, model: nn.Module) -> None:
         self.config, self.context = config, context

@@ -4,8 +4,9 @@ A classifier tells pairs of the expert's frames from those of random play in the
 the learner. A second tells the views apart, and the features are trained against it. Unlike the
 paper: they are trained to leave it undecided (Tzeng et al., 2015), since a reversed gradient
 vanishes once it is sure; it is shown no expert frames, or hiding the view would hide the skill; the
-learner is PPO and sees pixels, not the state; a pair's frames are neighbours; and the return runs on
-through the end of an episode. Features are few, as the view hides in any that the skill leaves free.
+learner is PPO and sees pixels, not the state; a pair's frames are neighbours; and the return runs
+on through the end of an episode. Features are few, as the view hides in any that the skill leaves
+free.
 """
 
 from typing import Any

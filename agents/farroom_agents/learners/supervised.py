@@ -1,7 +1,7 @@
 """Fitting a policy to labelled states, starting from the demonstrations."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import torch
 from pydantic import Field
@@ -99,17 +99,15 @@ class Supervised(Stateful):
 
     def _outputs(self, index: Tensor) -> Tensor:
         """A recurrent network reads the window that leads up to each row."""
-        outputs: Tensor
         if not self.config.recurrent:
-            outputs = self.network(self.observations.index_select(0, index))
-            return outputs
+            return cast(Tensor, self.network(self.observations.index_select(0, index)))
         way = [index]
         for _ in range(self.config.window - 1):
             way.insert(0, self.previous.take(way[0]))
         rows = torch.stack(way)
         blank = torch.zeros(len(index), self.config.width, device=index.device)
         outputs = self.network(self.observations[rows], self.previous.take(rows) == rows, blank)[0]
-        return outputs[-1]
+        return cast(Tensor, outputs[-1])
 
     def fit(self, updates: int, progress: float) -> Diagnostics:
         """The step size falls linearly as `progress` goes from 0 to 1."""

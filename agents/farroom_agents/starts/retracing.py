@@ -39,8 +39,8 @@ def retrace(
             setbacks += 1
             if setbacks > MOST_SETBACKS:
                 raise RuntimeError(
-                    f"step {furthest + 1} of the demonstration cannot be repeated: this agent needs "
-                    "one that begins where training does, in a world with few chance events"
+                    f"step {furthest + 1} of the demonstration cannot be repeated: this agent "
+                    "needs one that begins where training does, in a world with few chance events"
                 )
             back_to = max(0, furthest - setbacks % FURTHEST_SETBACK)
             del states[back_to + 1 :], rewards[back_to:]

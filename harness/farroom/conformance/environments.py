@@ -93,6 +93,16 @@ def check_environment(
                 "or say restorable=False in the blueprint",
             )
 
+        if "state_resets" in blueprint.offers:
+            env, _ = build()
+            for action in actions[:middle]:
+                env.step(action)
+            snapshots = env.snapshot(torch.arange(COPIES))
+            env, _ = build()
+            env.restore(torch.ones(COPIES, dtype=torch.bool), snapshots, anew=False)
+            problem = "a restored copy's snapshot differs from the one that it was given"
+            require_same(env.snapshot(torch.arange(COPIES)), snapshots, problem)
+
         if blueprint.has_expert:
             env, _ = build()
             for action, expected in zip(actions, kept[1:], strict=True):

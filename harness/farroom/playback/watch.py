@@ -46,7 +46,8 @@ def watch(policy: SavedPolicy, video: Path, episode: int = 0) -> Watched:
     torch.manual_seed(seed)
     observations: list[Tensor] = []
     taken: list[tuple[Tensor, Step]] = []
-    with closing(kind(config, Setup(1, seed, cpu, evaluation=True))) as env:
+    setup = Setup(1, seed, cpu, evaluation=True, grants=agent.needs & {"shaping", "true_state"})
+    with closing(kind(config, setup)) as env:
         act = agent.policy()
 
         def act_on_film(observation: Tensor, first: Tensor) -> Tensor:
@@ -57,6 +58,8 @@ def watch(policy: SavedPolicy, video: Path, episode: int = 0) -> Watched:
         play(env, blueprint, act_on_film, 1, lambda _, action, step: taken.append((action, step)))
     played = Episode.of(observations[0], taken)
     batch = as_demonstrations([played]).transitions
+    hints = [step.facts.hints for _, step in taken]
+    batch = batch._replace(hints={name: torch.stack([h[name] for h in hints]) for name in hints[0]})
     if agent.sees_reward:
         batch = batch._replace(reward=played.rewards[:, None])
     with torch.no_grad():

@@ -14,10 +14,16 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import (
+    EngFormatter,
+    MaxNLocator,
+    NullFormatter,
+    NullLocator,
+    PercentFormatter,
+)
 
 from farroom.reporting.formats import printable
-from farroom.reporting.styles import Style
+from farroom.reporting.styles import Style, assign_styles
 from farroom.statistics.aggregates import performance_profile
 from farroom.statistics.intervals import Floats
 
@@ -183,6 +189,36 @@ def curves(points: pd.DataFrame, metrics: Sequence[str], styles: Styles) -> Figu
         elif not summary[["min", "max"]].to_numpy().any():
             axes.set_ylim(-0.05, 1.05)
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+    return figure
+
+
+def series(points: pd.DataFrame, across: str) -> Figure:
+    """Mean over seeds against `x`, shaded from the worst to the best.
+
+    Scores that are all negative are drawn as costs on a log scale, where growth shows as a slope.
+    """
+    agents = list(points["agent"].unique())
+    styles, costs = assign_styles(agents), bool((points["score"] < 0).all())
+    values = {"Cost": -points["score"]} if costs else {"Score": points["score"]}
+    if points["success"].notna().all():
+        values["Success"] = points["success"]
+    figure, panels = _line_panels(len(values), agents, styles)
+    for axes, (title, value) in zip(panels, values.items(), strict=True):
+        for agent, own in value.groupby(points["agent"]):
+            line, look = (
+                own.groupby(points["x"]).agg(["mean", "min", "max"]),
+                _line(styles[str(agent)]),
+            )
+            axes.fill_between(
+                line.index, line["min"], line["max"], color=look["color"], alpha=0.12, lw=0
+            )
+            axes.plot(line.index, line["mean"], **look)
+        axes.set(title=title, xlabel=_short(across), yscale="log" if title == "Cost" else "linear")
+        if (points["x"] > 0).all():
+            axes.set_xscale("log")
+            axes.xaxis.set_minor_locator(NullLocator())
+        ticks = np.unique(points["x"])
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     return figure
 
 

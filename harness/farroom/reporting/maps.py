@@ -1,4 +1,4 @@
-"""Where each agent went, drawn on its environment's own picture."""
+"""Where each agent went, and any reward that it recovered, drawn on its environment's own picture."""
 
 import io
 from collections.abc import Iterator
@@ -19,6 +19,8 @@ STRIP = 2.5
 
 @dataclass(frozen=True)
 class Map:
+    kind: str
+    """`map` for visits, or `reward`."""
     task: str
     agent: str
     png: bytes
@@ -60,13 +62,19 @@ def _task_maps(task: str, png: bytes, visits: pd.DataFrame) -> Iterator[Map]:
     totals = visits.groupby(["agent", *BOX], sort=False)["count"].sum().reset_index()
     heat = np.log1p(totals["count"].to_numpy(float))
     totals["share"] = heat / heat.max(initial=1)
-    for agent, cells in totals.groupby("agent", sort=False):
+    rewards = visits.dropna(subset="reward").groupby(["agent", *BOX], sort=False)["reward"].mean()
+    rewards -= rewards.groupby("agent").transform("min")
+    shares = (rewards / rewards.groupby("agent").transform("max")).fillna(0)
+    layers = pd.concat(
+        [totals.assign(kind="map"), shares.reset_index(name="share").assign(kind="reward")]
+    )
+    for (kind, agent), cells in layers.groupby(["kind", "agent"], sort=False):
         corners = cells[BOX].to_numpy(float)
         starts = (corners[:, :2] * scale).round()
         sizes = np.maximum(((corners[:, :2] + corners[:, 2:]) * scale).round() - starts, 1)
         image = heat_map(
-            background, np.hstack([starts, sizes]).astype(int), cells["share"].to_numpy()
+            background, np.hstack([starts, sizes]).astype(int), cells["share"].to_numpy(float)
         )
         buffer = io.BytesIO()
         image.convert("RGB").quantize(128, Image.Quantize.FASTOCTREE).save(buffer, "PNG")
-        yield Map(task, str(agent), buffer.getvalue(), wide)
+        yield Map(str(kind), task, str(agent), buffer.getvalue(), wide)

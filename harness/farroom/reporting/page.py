@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from farroom.reporting.formats import DASH, Cell, Sheet, count, number
 from farroom.reporting.maps import draw_maps
 from farroom.reporting.outputs import PAGE
 from farroom.reporting.published import published_sheet
+from farroom.reporting.series import find_series
 from farroom.reporting.styles import assign_styles
 from farroom.reporting.tables import READING, Tables
 from farroom.results.frames import metric_columns
@@ -30,7 +32,7 @@ class TaskSection:
     sheet: Sheet
     protocol: dict[str, Any]
     curves: str | None = None
-    maps: list[dict[str, Any]] = field(default_factory=list)
+    maps: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
 
 
 class Page:
@@ -47,6 +49,7 @@ class Page:
             drawn = {
                 "tracks": self._tracks(),
                 "tasks": self._tasks(),
+                "series": self._series(),
                 "throughput": self._throughput(),
                 "trends": self._trends(history) if history is not None else [],
             }
@@ -124,11 +127,20 @@ class Page:
                 plot = figures.curves(points, metrics, self.styles)
                 sections[str(task)].curves = self._keep(plot, "curves", str(task))
         for drawn in draw_maps(results, plotted):
-            name = f"map-{path_name(drawn.task)}+{path_name(drawn.agent)}.png"
+            name = f"{drawn.kind}-{path_name(drawn.task)}+{path_name(drawn.agent)}.png"
             (self.out / "figures" / name).write_bytes(drawn.png)
             shown = {"agent": drawn.agent, "wide": drawn.wide, "src": _address("png", drawn.png)}
-            sections[drawn.task].maps.append(shown)
+            sections[drawn.task].maps.setdefault(drawn.kind, []).append(shown)
         return list(sections.values())
+
+    def _series(self) -> list[tuple[str, str]]:
+        drawn = []
+        for each in islice(find_series(self.tables.results), MOST_PLOTTED_TASKS):
+            title = f"{each.across} on {each.title}"
+            drawn.append(
+                (title, self._keep(figures.series(each.points, each.across), "series", title))
+            )
+        return drawn
 
     def _throughput(self) -> str | None:
         timed = self.tables.trials[self.tables.trials["steps_per_s"] > 0]

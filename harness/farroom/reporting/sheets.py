@@ -16,10 +16,18 @@ from farroom.statistics.intervals import MINIMUM_SEEDS
 Row = Mapping[Any, Any]
 
 TRACK_MEANINGS = {
-    "exploration": "agents with no help from an expert",
+    "exploration": "agents with no privileges",
     "demonstrations": "agents that are given an expert's episodes",
     "expert_queries": "agents that may ask an expert",
     "demonstrations+expert_queries": "agents that have an expert's episodes and may ask for more",
+    "curriculum": "agents that may train on easier levels",
+    "goals": "agents that know which part of an observation is the goal",
+    "shaping": "agents that are given a hand-made potential",
+    "goal_state+state_resets": "agents that may start anywhere they have been, or at the goal",
+    "state_resets+true_state": "agents that may return to a state, and are told where they are",
+    "demonstrations+state_resets": "agents that may start anywhere on an expert's episode",
+    "demonstrations+side_views": "agents whose demonstrations were filmed from the sides too",
+    "videos": "agents that see an expert from another viewpoint, without its actions",
     "outside": "scores from CSV files, whose privileges are not known",
 }
 
@@ -100,9 +108,9 @@ def _track_notes(agents: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
 
 def task_sheets(tasks: pd.DataFrame, trials: pd.DataFrame) -> dict[str, Sheet]:
     metrics = metric_columns(trials)
-    header = ["Agent", "Seeds", "Score", "Success", "Successful seeds", "Rooms", "Cells"]
-    header += ["Curve area", "First reward", "Solved at", *metrics, "Steps/s", "Wall s"]
-    header += ["GPU use", "GPU MB", "GPU J", "Expert queries"]
+    header = ["Agent", "Seeds", "Score", "Best trajectory", "Success", "Successful seeds", "Rooms"]
+    header += ["Cells", "Curve area", "First reward", "Solved at", *metrics, "Steps/s", "Wall s"]
+    header += ["GPU use", "GPU MB", "GPU J", "Demonstrated steps", "Expert queries", "State resets"]
     sheets = {}
     for task, agents in tasks.groupby("task", sort=False):
         applies = agents[["seeds", "failed", "missing"]].any(axis=1)
@@ -120,13 +128,17 @@ def task_sheets(tasks: pd.DataFrame, trials: pd.DataFrame) -> dict[str, Sheet]:
                     _agent(row["agent"]),
                     _seeds(row),
                     figure(*_interval(row, "score"), "(all seeds)" * (row["all_same"] is True)),
+                    figure(row["trajectory_score"]),
                     share(*_interval(row, "success")),
                     *(count(row[name]) for name in ("successful_seeds", "rooms", "cells")),
                     figure(row["auc"]),
                     *(count(row[name]) for name in ("first_reward_step", "solved_step")),
                     *(figure(row[name]) for name in (*metrics, "steps_per_s", "wall_s")),
                     *(figure(row[name]) for name in ("gpu_util", "gpu_memory_mb", "gpu_energy_j")),
-                    count(row["expert_queries"]),
+                    *(
+                        count(row[name])
+                        for name in ("demonstration_steps", "expert_queries", "state_resets")
+                    ),
                 ]
             )
         sheets[str(task)] = Sheet(f"Task: {task}", header, rows, notes).without_empty_columns()

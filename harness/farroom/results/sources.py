@@ -3,6 +3,7 @@
 import hashlib
 import io
 import lzma
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -47,8 +48,8 @@ class Source:
         return pd.DataFrame(columns=["trial", "phase", "step", "score", "length"])
 
     def visits(self) -> pd.DataFrame:
-        """trial, cell, count and the cell's box in the task's picture."""
-        return pd.DataFrame(columns=["trial", "cell", "count", *BOX])
+        """trial, cell, count, any recovered reward, and the cell's box in the task's picture."""
+        return pd.DataFrame(columns=["trial", "cell", "count", "reward", *BOX])
 
     def atlas(self, task: str) -> bytes | None:
         """The task's picture, as a PNG."""
@@ -76,8 +77,9 @@ class RunFolder(Source):
         rows = []
         for trial, file in self._files(store.VISITS):
             visits = store.read_record(file, Visits)
-            entries = zip(visits.cells, visits.counts, visits.boxes, strict=True)
-            rows += [(trial, cell, count, *box) for cell, count, box in entries]
+            rewards = visits.rewards or [math.nan] * len(visits.cells)
+            entries = zip(visits.cells, visits.counts, rewards, visits.boxes, strict=True)
+            rows += [(trial, cell, count, reward, *box) for cell, count, reward, box in entries]
         return pd.DataFrame(rows, columns=super().visits().columns)
 
     @cached_property
@@ -110,7 +112,8 @@ class ExportedRun(Source):
         return pd.read_parquet(io.BytesIO(self._read(EXPORT_EPISODES)))
 
     def visits(self) -> pd.DataFrame:
-        return pd.read_parquet(io.BytesIO(self._read(EXPORT_VISITS)))
+        visits = pd.read_parquet(io.BytesIO(self._read(EXPORT_VISITS)))
+        return visits.reindex(columns=super().visits().columns)
 
     def atlas(self, task: str) -> bytes | None:
         return self._read(self.index.atlases[task]) if task in self.index.atlases else None

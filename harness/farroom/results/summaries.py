@@ -27,8 +27,25 @@ LEADERBOARD_COLUMNS = [
     *("successful_seeds_low", "successful_seeds_high", "trials", "failed", "missing"),
     *("track_tasks", "scale", "note"),
 ]
-MEANS = ("normalised", "rooms", "cells", "auc", "steps", "steps_per_s", "frames_per_s", "wall_s")
-COSTS = ("gpu_util", "gpu_memory_mb", "gpu_energy_j", "demonstration_steps", "expert_queries")
+MEANS = (
+    "normalised",
+    "trajectory_score",
+    "rooms",
+    "cells",
+    "auc",
+    "steps",
+    "steps_per_s",
+    "frames_per_s",
+    "wall_s",
+)
+COSTS = (
+    "gpu_util",
+    "gpu_memory_mb",
+    "gpu_energy_j",
+    "demonstration_steps",
+    "expert_queries",
+    "state_resets",
+)
 
 
 @dataclass(frozen=True)

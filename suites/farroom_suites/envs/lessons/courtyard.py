@@ -113,7 +113,7 @@ class Courtyard(Program):
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
         tile, _, moved = self.state[copy].tolist()
-        return self._draw(moved, [(*divmod(tile, SIDE), tiles.RED)])
+        return self._draw(moved, [(tile // SIDE, tile % SIDE, tiles.RED)])
 
     def atlas(self) -> Atlas:
         picture = self._draw(int(self.config.wall_moves_at is not None), [])

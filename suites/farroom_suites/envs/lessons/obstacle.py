@@ -81,6 +81,7 @@ class Obstacle(Program):
         return {"hit_share": float(hit.mean()), "rarer_side": rarer}
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
-        walls = (np.abs(np.indices((27, 27)) - 13) < 10 * BLOCK).all(0)
-        places = [(GOAL, GOAL, tiles.GOLD), (*self.state[copy, :2].tolist(), tiles.RED)]
+        walls = np.abs(np.indices((27, 27)) - 13).max(0) < 10 * BLOCK
+        x, y, *_ = self.state[copy].tolist()
+        places = [(GOAL, GOAL, tiles.GOLD), (x, y, tiles.RED)]
         return tiles.draw(walls, [(13 - 10 * y, 13 + 10 * x, colour) for x, y, colour in places])

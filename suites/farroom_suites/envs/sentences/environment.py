@@ -37,8 +37,8 @@ class SentencesConfig(Config):
 class Sentences(Program):
     """The observation is the tokens so far, the latest first, then the prompt's; all one-hot.
 
-    A valid sentence earns 1. In an evaluation a repeated one earns nothing, so saying one safe thing
-    cannot win; there, and only there, copies affect each other.
+    A valid sentence earns 1. In an evaluation a repeated one earns nothing, so saying one safe
+    thing cannot win; there, and only there, copies affect each other.
     """
 
     Config = SentencesConfig

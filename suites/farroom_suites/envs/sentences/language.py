@@ -17,13 +17,13 @@ START, INVALID = 0, 1
 class Language:
     words: list[str]
     follows: NDArray[np.int64]
-    """[states, tokens]: the state after each token. A sentence is valid if it never meets INVALID."""
+    """[states, tokens]: the state after each token. A valid sentence never meets INVALID."""
     prompts: NDArray[np.int64]
     """[N, P] tokens, the last first. P is 0 where there are no prompts."""
     openings: NDArray[np.int64]
     """[N]: the state in which each prompt's reply begins."""
     replies: NDArray[np.int64]
-    """[N, L]: what the speaker says to each, up to END. BLANK leaves it free to say anything valid."""
+    """[N, L]: what the speaker says to each, up to END. BLANK leaves it free to choose."""
 
 
 def padded(rows: list[list[int]]) -> NDArray[np.int64]:
