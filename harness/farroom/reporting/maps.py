@@ -1,4 +1,4 @@
-"""Where each agent went, and any reward that it recovered, drawn on its environment's own picture."""
+"""Where each agent went, and any reward that it recovered, on its environment's picture."""
 
 import io
 from collections.abc import Iterator
