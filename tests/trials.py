@@ -4,8 +4,20 @@ import pkgutil
 
 import torch
 
-from farroom.api import Blueprint, Config, Context, Environment, Facts, Spaces, Step, Transitions
+import farroom_suites
+from farroom.api import (
+    Blueprint,
+    Config,
+    Context,
+    Environment,
+    Facts,
+    Setup,
+    Spaces,
+    Step,
+    Transitions,
+)
 from farroom.measuring.evaluation import Evaluation
+from farroom.measuring.meter import Meter
 from farroom.measuring.trial import Trial, TrialSpec
 from farroom_agents import CATALOGUE
 from farroom_suites.envs.dice import Dice
@@ -15,6 +27,27 @@ CPU = torch.device("cpu")
 OUTSIDE = ["sb3-dqn", "sb3-ppo"]
 AGENTS = [name for name in CATALOGUE["agents"] if name not in OUTSIDE]
 SMALL_MAZE = {"columns": 3, "room_size": 3}
+HOMES = {
+    "backward": ("maze", SMALL_MAZE | {"sticky": 0.25}),
+    "bc-side-views": ("lane", {"horizon": 10}),
+    "dqn-her": ("goal-maze", {}),
+    "ppo-curriculum": ("platformer", {"difficulty": 2, "length": 2}),
+    "ppo-naive-bonus": ("maze", SMALL_MAZE),
+    "ppo-potential": ("maze", SMALL_MAZE),
+    "ppo-reverse": ("maze", SMALL_MAZE | {"sticky": 0.25}),
+    "third-person": ("beacon", {}),
+}
+"""A task for each agent that cannot run on all of the maze, the platformer and Atari."""
+ANYWHERE = [name for name in AGENTS if name not in HOMES]
+
+
+def environment_named(name):
+    return pkgutil.resolve_name(farroom_suites.CATALOGUE["environments"][name])
+
+
+def home(name):
+    env, task = HOMES.get(name, ("maze", SMALL_MAZE | {"tv": "static", "sticky": 0.25}))
+    return environment_named(env), task
 
 
 def agent_named(name):
@@ -30,6 +63,7 @@ def brief(name):
     wanted = {"copies": 8, "rollout": 16, "batch_size": 32, "warm_up": 100, "width": 32}
     wanted |= {"updates": 250, "first_updates": 5, "replay_ratio": 2.0, "capacity": 600}
     wanted |= {"bonus_width": 16, "epochs": 1, "target_period": 300}
+    wanted |= {"walk": 4, "round_rollouts": 1, "subgoals": 32, "discriminator_width": 16}
     return _that_apply(name, wanted)
 
 
@@ -179,3 +213,17 @@ def on_signs(name, task=None, settings=None, steps=12_000, **spec):
     return train(
         name, steps, Signs, task, settings, episodes=128, demonstrations=16, **spec
     ).figures
+
+
+def on_meta(name, env, task, wanted):
+    """An agent of two copies on the meta device, and its meter with a budget of 8 steps."""
+    meta, kind, task = torch.device("meta"), agent_named(name), env.Config(**task)
+    blueprint = env.blueprint(task)
+    spaces = blueprint.spaces
+    config = kind.Config.resolve(_that_apply(name, wanted | {"copies": 2}), blueprint)
+    meter = Meter(env(task, Setup(2, 0, meta, grants=kind.needs)), blueprint, 8)
+    seen, flags = meter.observation[:, None], torch.zeros(2, 1, dtype=torch.bool, device=meta)
+    action = torch.zeros(2, 1, spaces.actions, device=meta) if spaces.continuous else flags.long()
+    hints = {"side_views": torch.stack([seen, seen], 2)}
+    shown = Transitions(seen, action, flags.float(), seen, flags, flags, hints=hints)
+    return kind(config, Context(spaces, 2, 8, 0, meta, shown, blunders=shown)), meter

@@ -7,16 +7,31 @@ from torch.testing import assert_close
 from farroom.api import Blueprint, Spaces
 from farroom_agents.bonuses.counts import Counts
 from farroom_agents.bonuses.cts import CTS, pseudo_count
+from farroom_agents.bonuses.e3b import E3B, Ellipses
 from farroom_agents.bonuses.forward import ForwardPrediction
 from farroom_agents.bonuses.icm import ICM
+from farroom_agents.bonuses.noveld import NovelD, novelty_gain
 from farroom_agents.bonuses.rnd import RND
 from farroom_agents.bonuses.simhash import SimHash
-from tests.trials import AGENTS, CPU, SMALL_MAZE, brief, context_for, start, tensors, transitions
+from farroom_agents.bonuses.subspace import SubspaceCounts
+from tests.trials import (
+    AGENTS,
+    CPU,
+    SMALL_MAZE,
+    Clock,
+    agent_named,
+    brief,
+    complete,
+    context_for,
+    start,
+    tensors,
+    transitions,
+)
 
 VECTORS = Spaces((12,), torch.float32, 3)
 PIXELS = Spaces((4, 8, 8), torch.uint8, 3, frames=4)
-BONUSES = [Counts, RND, ICM, ForwardPrediction]
-PAIRS = [name for name in AGENTS if "-" in name]
+BONUSES = [Counts, RND, ICM, ForwardPrediction, SubspaceCounts]
+PAIRS = [name for name in AGENTS if "bonus_weight" in agent_named(name).Config.model_fields]
 
 
 def build(bonus, spaces, **settings):
@@ -111,9 +126,10 @@ def test_icms_inverse_model_learns_the_action():
         bonus.update(moved())
     batch = moved()
     features = [
-        bonus.encoder(x.flatten(0, 1)) for x in (batch.observation, batch.final_observation)
+        bonus.feature_model.encode(x.flatten(0, 1))
+        for x in (batch.observation, batch.final_observation)
     ]
-    guess = bonus.inverse(torch.cat(features, 1)).argmax(1)
+    guess = bonus.feature_model[1](torch.cat(features, 1)).argmax(1)
     assert (guess == batch.action.flatten()).float().mean() > 0.9
 
 
@@ -137,3 +153,75 @@ def test_replay_does_not_inflate_the_counts():
     while trial.advance():
         pass
     assert trial.agent.learner.streams[-1].source.counter.counts.sum() == 1024
+
+
+def test_a_cost_on_inputs_shuts_out_noise_and_keeps_what_actions_move():
+    bonus = build(ICM, VECTORS, bonus_share=1.0, feature_learning_rate=1e-3, input_cost=0.01)
+    for _ in range(300):
+        batch = random_batch(VECTORS, 32)
+        batch.final_observation[..., 0] = batch.observation[..., 0] + batch.action
+        bonus.update(batch)
+    openings = bonus.feature_model.gates.openings()
+    assert openings[0] > 0.1
+    assert not openings[1:].any()
+
+
+def test_random_features_stay_as_they_were():
+    bonus = build(ICM, VECTORS, feature_learning_rate=0.0)
+    before = tensors(bonus.feature_model.state_dict())
+    bonus.update(random_batch(VECTORS))
+    assert torch.equal(before, tensors(bonus.feature_model.state_dict()))
+
+
+def test_noise_in_some_inputs_does_not_keep_a_subspace_bonus_up():
+    spaces = Spaces((64,), torch.float32, 3)
+    subspace, whole = build(SubspaceCounts, spaces), build(Counts, spaces)
+    place, elsewhere = torch.randint(2, (2, 48)).float()
+
+    def at(place):
+        static = torch.randint(2, (500, 2, 16)) * 2.0 - 1
+        return transitions(torch.cat([static, place.expand(500, 2, -1)], 2))
+
+    for bonus in (subspace, whole):
+        bonus.observe(at(place))
+    assert subspace.reward(at(place)).max() < 0.2
+    assert subspace.reward(at(elsewhere)).min() > 1
+    assert whole.reward(at(place)).mean() > 1
+
+
+def walk(states, ends=()):
+    """One copy that passes through these one-hot states. Episodes end after the steps `ends`."""
+    seen = torch.eye(12)[torch.tensor(states)][:, None]
+    done = torch.tensor([[t in ends] for t in range(len(states) - 1)])
+    return transitions(
+        seen[:-1].repeat(1, 2, 1), seen[1:].repeat(1, 2, 1), truncated=done.repeat(1, 2)
+    )
+
+
+def test_noveld_pays_for_a_rise_in_novelty():
+    gain = novelty_gain(torch.tensor([1.0, 4.0, 0.0]), torch.tensor([2.0, 1.0, 3.0]), alpha=0.5)
+    assert gain.tolist() == [1.5, 0, 3]
+
+
+def test_noveld_pays_once_an_episode_even_across_rollouts():
+    bonus, paid = build(NovelD, VECTORS, alpha=0.0), []
+    for batch in (walk([0, 1, 0, 2]), walk([2, 1, 3, 1, 0], ends=[1]), walk([0, 3, 2])):
+        bonus.observe(batch)
+        paid += (bonus.reward(batch)[:, 0] > 0).long().tolist()
+    assert paid == [1, 0, 1, 0, 1, 1, 1, 0, 1]
+
+
+def test_e3b_with_one_hot_features_is_one_over_the_episodes_visits():
+    config = E3B.Config(features=12, ridge=0.5)
+    ellipses, paid = Ellipses(lambda seen: seen, config, context_for(VECTORS)), []
+    for batch in (walk([0, 1, 2, 1]), walk([1, 1, 2, 1], ends=[1])):
+        ellipses.observe(batch)
+        paid += ellipses.novelty(batch)[:, 0].tolist()
+    assert paid == pytest.approx([1 / (0.5 + visits) for visits in (0, 0, 1, 2, 1, 0)])
+
+
+@pytest.mark.parametrize("name", ["icm-alone", "rnd-alone"])
+def test_curiosity_alone_is_never_shown_the_reward(name):
+    trial = start(name, 512, Clock, settings=brief(name))
+    assert complete(trial).curve[-1].diagnostics["task_reward"] == 0
+    assert trial._meter.tally.first_reward_step == 8

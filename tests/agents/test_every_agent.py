@@ -5,12 +5,21 @@ import io
 import pytest
 import torch
 
-from farroom.api import Context, Setup, Transitions
-from farroom.measuring.meter import Meter
 from farroom_suites.envs.atari.environment import Atari
 from farroom_suites.envs.maze.environment import Maze
 from farroom_suites.envs.platformer.environment import Platformer
-from tests.trials import AGENTS, SMALL_MAZE, agent_named, brief, complete, start, tensors
+from tests.trials import (
+    AGENTS,
+    ANYWHERE,
+    HOMES,
+    SMALL_MAZE,
+    brief,
+    complete,
+    home,
+    on_meta,
+    start,
+    tensors,
+)
 
 TASKS = {
     "maze": (Maze, SMALL_MAZE | {"tv": "static", "sticky": 0.25}),
@@ -26,20 +35,34 @@ def reloaded(state):
     return torch.load(file, weights_only=True)
 
 
+RESUMED = [
+    *((name, *TASKS[task], {}) for task in ("maze", "platformer") for name in ANYWHERE),
+    *((name, *home(name), {}) for name in HOMES),
+    *((name, *TASKS["maze"], {"recurrent": True, "window": 3}) for name in ("bc", "dagger")),
+    ("ppo-icm", *TASKS["maze"], {"input_cost": 0.01}),
+    *(
+        pytest.param(name, *TASKS["atari"], {"copies": 2}, marks=pytest.mark.slow)
+        for name in ANYWHERE
+    ),
+]
+
+
 @pytest.mark.parametrize(
-    "task", ["maze", "platformer", pytest.param("atari", marks=pytest.mark.slow)]
+    ("name", "env", "task", "settings"), RESUMED, ids=lambda x: getattr(x, "__name__", None)
 )
-@pytest.mark.parametrize("name", AGENTS)
-def test_2n_steps_equal_n_a_restart_and_n_more(name, task):
+def test_2n_steps_equal_n_a_restart_and_n_more(name, env, task, settings):
+    steps = 1536 if name == "backward" else 768
+
     def begin():
-        settings = brief(name) | ({"copies": 2, "rollout": 64} if task == "atari" else {})
-        if name in ("bc", "random"):
-            settings.pop("rollout", None)
-        return start(name, 768, *TASKS[task], settings, episodes=2, marks=3, demonstrations=2)
+        return start(
+            name, steps, env, task, brief(name) | settings, episodes=2, marks=3, demonstrations=2
+        )
 
     whole = begin()
     whole.advance()
-    whole.advance()
+    while whole.advance() and 0 < whole.steps < 0.6 * steps:
+        pass
+    assert whole.steps < steps
     state = reloaded(whole.state_dict())
     expected = complete(whole)
     resumed = begin()
@@ -58,37 +81,40 @@ def test_2n_steps_equal_n_a_restart_and_n_more(name, task):
 
 @pytest.mark.parametrize("name", [name for name in AGENTS if name != "random"])
 def test_a_stored_policy_acts_as_the_trained_one(name):
-    trained, other = (start(name, 256, *TASKS["maze"], brief(name), seed=seed) for seed in (0, 1))
+    trained, other = (start(name, 512, *home(name), brief(name), seed=seed) for seed in (0, 1))
     other.agent.load_policy_state(reloaded(complete(trained).policy_state))
-    observation, actions = torch.rand(200, 64), []
+    observation, actions = trained._meter.observation.repeat_interleave(25, 0), []
+    first = torch.ones(len(observation), dtype=torch.bool)
     for trial in (trained, other):
         torch.manual_seed(0)
-        actions.append(trial.agent.policy()(observation, None))
+        actions.append(trial.agent.policy()(observation, first))
     assert torch.equal(*actions)
 
 
-@pytest.mark.parametrize("env", [Maze, Platformer])
-@pytest.mark.parametrize("observation", ["vector", "pixels"])
-@pytest.mark.parametrize("name", AGENTS)
-def test_an_iteration_never_waits_for_the_device(name, observation, env):
+ON_THE_HOST = ("backward", "go-explore", "go-explore-backward")
+"""An archive and a retraced demonstration are kept on the host. Their PPO is tested elsewhere."""
+ON_META = [
+    *(
+        (name, env, task | {"observation": observation, "sticky": 0.1})
+        for name in ANYWHERE
+        if name not in ON_THE_HOST
+        for env, task in ((Maze, {"tv": "static", "remote": True}), (Platformer, {"difficulty": 1}))
+        for observation in ("vector", "pixels")
+    ),
+    *((name, *home(name)) for name in HOMES if name not in ON_THE_HOST),
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "env", "task"), ON_META, ids=lambda x: getattr(x, "__name__", None)
+)
+def test_an_iteration_never_waits_for_the_device(name, env, task):
     """On the meta device a host sync, or a tensor left on the CPU, raises."""
-    meta, kind = torch.device("meta"), agent_named(name)
-    task = env.Config(
-        observation=observation,
-        **{"sticky": 0.1}
-        | ({"tv": "static", "remote": True} if env is Maze else {"difficulty": 1}),
-    )
-    blueprint = env.blueprint(task)
-    least = {"copies": 2, "rollout": 2, "warm_up": 0, "updates": 1, "first_updates": 1}
-    least |= {"epochs": 1, "monte_carlo": 0.1}
-    config = kind.Config.resolve(
-        {k: least[k] for k in least if k in kind.Config.model_fields}, blueprint
-    )
-    meter = Meter(env(task, Setup(2, 0, meta, grants=kind.needs)), blueprint, 8)
-    seen = meter.observation[:, None]
-    flags = torch.zeros(2, 1, dtype=torch.bool, device=meta)
-    shown = Transitions(seen, flags.long(), flags.float(), seen, flags, flags)
-    agent = kind(config, Context(blueprint.spaces, 2, 8, 0, meta, shown))
+    least = {"rollout": 2, "warm_up": 0, "updates": 1, "first_updates": 1, "epochs": 1, "walk": 1}
+    least |= {"warm_up_share": 0.0} | ({} if name == "dqn-her" else {"monte_carlo": 0.1})
+    agent, meter = on_meta(name, env, task, least)
     diagnostics = agent.iterate(meter)
-    assert meter.steps == {"bc": 0, "random": 8}.get(name, 4)
+    if name == "seqgan":
+        diagnostics = agent.iterate(meter)
+    assert meter.steps == {"bc": 0, "bc-side-views": 0, "random": 8, "ppo-reverse": 6}.get(name, 4)
     assert all(value.is_meta for value in diagnostics.values() if isinstance(value, torch.Tensor))

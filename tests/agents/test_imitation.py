@@ -1,8 +1,32 @@
+import math
+from itertools import pairwise
+
 import pytest
 import torch
+from torch.testing import assert_close
 
+from farroom.api import Spaces
+from farroom_agents.imitation.airl import AIRLConfig, RewardModel
 from farroom_agents.imitation.gail import Discriminator
-from tests.trials import SMALL_MAZE, Signs, agent_named, brief, on_signs, start
+from farroom_agents.imitation.side_views import corrected
+from farroom_agents.imitation.third_person import confusion, probe_accuracy
+from farroom_suites.envs.lessons.beacon import Beacon
+from farroom_suites.envs.lessons.courtyard import Courtyard
+from farroom_suites.envs.lessons.cue import Cue
+from farroom_suites.envs.lessons.lane import Lane
+from farroom_suites.envs.sentences.environment import Sentences
+from tests.trials import (
+    SMALL_MAZE,
+    Signs,
+    agent_named,
+    brief,
+    complete,
+    context_for,
+    on_signs,
+    start,
+    tensors,
+    train,
+)
 
 
 def test_daggers_data_grows_by_exactly_the_experts_queries():
@@ -30,9 +54,146 @@ def test_a_constant_discriminator_fails_the_task(monkeypatch, fatal, logit):
     assert on_signs("gail", {"fatal": fatal}).success < 0.4
 
 
-@pytest.mark.parametrize("name", ["bc", "dagger", "gail"])
+@pytest.mark.parametrize("name", ["bc", "dagger", "dart", "gail", "airl"])
 def test_bad_demonstrations_score_badly(name):
     assert not agent_named(name).sees_reward
     figures = on_signs(name, {"wrong_expert": True})
     assert figures.expert_success == 0
     assert figures.success < 0.05
+
+
+@pytest.mark.parametrize("name", ["bc", "gail"])
+def test_an_agent_is_given_and_charged_only_the_demonstrations_that_it_takes(name):
+    for wanted, given in ((2, 2), (9, 4)):
+        figures = train(name, 128, Cue, None, brief(name) | {"demonstrations": wanted}).figures
+        assert (figures.demonstrations, figures.demonstration_steps) == (given, 10 * given)
+
+
+def test_side_views_are_labelled_to_steer_back_and_cost_no_labels():
+    labels = corrected(torch.tensor([[0.25, 0.5], [0.75, 0.0]]), 0.5)
+    assert labels.tolist() == [[[0.75, 0.5], [-0.25, 0.5]], [[1, 0], [0.25, 0]]]
+    trial = start("bc-side-views", 1, Lane, settings={"updates": 1})
+    data = trial.agent.learner
+    leftwards = data.observations[:, :4].sum(1) - data.observations[:, 5:9].sum(1)
+    assert (
+        leftwards[100:] * (data.labels[100:] - data.labels[:100].repeat_interleave(2, 0))[:, 0] > 0
+    ).all()
+    assert (data.size, complete(trial).figures.demonstration_steps) == (300, 100)
+
+
+def test_darts_noise_is_a_multiple_of_the_learners_error():
+    torch.manual_seed(0)
+    label = torch.zeros(4000, 1)
+    steering = start("dart", 64, Lane, settings={"noise": 2.0}).agent
+    assert steering.choose(label + 0.1, label).std().item() == pytest.approx(0.2, rel=0.05)
+    choosing, label = start("dart", 64, Cue, settings={"noise": 2.0}).agent, label[:, 0].long()
+    own = (torch.arange(4000) % 4 == 0).long()
+    assert choosing.choose(own, label).float().mean().item() == pytest.approx(0.25, abs=0.03)
+
+
+def test_dart_stores_the_experts_labels_and_not_its_shaken_actions():
+    trial = start("dart", 256, Signs, settings=brief("dart") | {"noise": 100.0, "first_updates": 1})
+    assert complete(trial).episodes["success"][:20].mean() < 0.9
+    assert torch.equal(trial.agent.learner.labels, trial.agent.learner.observations[:, 1].long())
+
+
+def test_a_recurrent_learner_reads_each_label_with_the_memory_that_acting_had():
+    settings = {"recurrent": True, "window": 10, "copies": 3, "rollout": 7, "width": 8}
+    trial = start("dagger", 63, Cue, settings=settings | {"first_updates": 1})
+    complete(trial)
+    data = trial.agent.learner
+    rows = torch.arange(40, data.size).view(-1, 3)
+    memory = data.new_memory()
+    acted = [memory(data.observations[row], data.observations[row, 2] > 0) for row in rows]
+    assert_close(data._outputs(rows.flatten()), torch.cat(acted))
+
+
+def test_recurrent_ppo_learns_from_the_outputs_that_it_acted_on():
+    trial = start(
+        "ppo-recurrent", 1000, Cue, settings={"copies": 4, "rollout": 7, "batch_size": 14}
+    )
+    for _ in range(2):
+        batch = trial.agent.act(trial._view)
+        pieces = list(trial.agent._minibatches(batch))
+        assert sorted(torch.cat([index for index, _ in pieces]).tolist()) == list(range(28))
+        for index, outputs in pieces:
+            assert_close(outputs, batch.note.flatten(0, 1)[index, :3])
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("bc", {"recurrent": True, "window": 4, "updates": 300, "learning_rate": 5e-3}),
+        ("dagger", {"recurrent": True, "window": 4, "queries": 512, "learning_rate": 5e-3}),
+        ("ppo-recurrent", {"rollout": 8}),
+    ],
+)
+def test_a_memory_carries_the_cue_to_the_fork(name, settings):
+    settings |= {"width": 16, "batch_size": 64}
+    outcome = train(name, 20_000, Cue, {"length": 4}, settings, episodes=256, demonstrations=64)
+    assert outcome.figures.success > 0.9
+
+
+def test_airls_logit_by_hand():
+    spaces = Spaces((1,), torch.float32, 2)
+    model = RewardModel(AIRLConfig(discount=0.5), context_for(spaces), lambda seen, action: -action)
+    model._g, model._h = (lambda seen: 10 * seen), (lambda seen: seen)
+    logit = model.logit(torch.tensor([[2.0]]), torch.tensor([0.25]), torch.tensor([[6.0]]))
+    assert logit.tolist() == [20 + 3 - 2 + 0.25]
+
+
+def test_the_fresh_learner_starts_untrained_and_the_reward_is_frozen_for_it():
+    trial = start("airl-transfer", 1024, Courtyard, None, brief("airl-transfer"))
+    parts = trial.agent.pupil.model, trial.agent.rewards.model
+    states = [[tensors(part.state_dict()) for part in parts]]
+    for steps in (512, 1024):
+        while trial.steps < steps:
+            trial.advance()
+        states.append([tensors(part.state_dict()) for part in parts])
+    same = [list(map(torch.equal, earlier, later)) for earlier, later in pairwise(states)]
+    assert same == [[True, False], [False, True]]
+
+
+def test_airl_recovers_a_reward_that_is_highest_at_the_goal():
+    trial = start("airl", 60_000, Courtyard, None, {"copies": 32, "rollout": 64})
+    visits = complete(trial).visits
+    assert visits.cells[torch.tensor(visits.rewards).argmax()] == trial._env._goal
+
+
+def test_videos_have_another_view_no_actions_and_no_rewards():
+    trial = start("third-person", 64, Beacon, settings=brief("third-person"))
+    context, own = trial.agent.context, trial._meter.observation
+    for shown in (context.demonstrations, context.blunders):
+        assert not shown.action.any()
+        assert not shown.reward.any()
+        assert shown.observation[:, 0, 2].min() > own[:, 2].max()
+
+
+def test_confusion_is_least_at_an_even_chance():
+    assert confusion(torch.zeros(3)).item() == pytest.approx(math.log(2))
+    assert confusion(torch.tensor([math.log(3)])).item() == pytest.approx(math.log(16 / 3) / 2)
+
+
+def test_a_probe_finds_a_small_shift_and_nothing_where_there_is_none():
+    torch.manual_seed(0)
+    one, other = torch.randn(2, 1000, 2) * torch.tensor([1, 0.01])
+    assert probe_accuracy(one, other) == pytest.approx(0.5, abs=0.05)
+    assert probe_accuracy(one, other + torch.tensor([0, 0.1])) > 0.99
+
+
+def test_a_sequence_gan_pays_only_at_the_end_and_learns_to_prefer_the_experts_sentences():
+    settings = {"updates": 0, "warm_up_share": 1.0, "copies": 16}
+    trial = start("seqgan", 8192, Sentences, settings=settings, demonstrations=64)
+    batch = trial.agent.learner.act(trial._view)
+    while trial.advance():
+        pass
+    shown = trial.agent.context.demonstrations
+    real, made = (trial.agent.intrinsic_reward(each) for each in (shown, batch))
+    assert not real[~shown.done].any()
+    assert made[batch.done].mean() < 0.3 < 0.7 < real[shown.done].mean()
+
+
+@pytest.mark.parametrize("name", ["bc", "dagger", "dart", "gail", "airl"])
+def test_continuous_actions_are_imitated(name):
+    settings = {"discriminator_learning_rate": 3e-3} if name == "airl" else {}
+    assert on_signs(name, {"continuous": True}, settings).success > 0.7

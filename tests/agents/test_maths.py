@@ -9,7 +9,8 @@ from torch import tensor
 from torch.testing import assert_close
 
 from farroom.api import Spaces
-from farroom_agents.imitation.gail import discriminator_loss, imitation_reward
+from farroom_agents.imitation.adversarial import discriminator_loss
+from farroom_agents.imitation.gail import imitation_reward
 from farroom_agents.learners.dqn import action_gap, double_q_value, epsilon_greedy
 from farroom_agents.learners.ppo import clipped_objective
 from farroom_agents.parts.actions import Categorical, Gaussian

@@ -4,15 +4,35 @@ import torch
 import farroom
 from farroom.running.checkpoints import read_tensors, write_tensors
 from farroom_suites.envs.atari.environment import Atari
-from tests.trials import AGENTS, SMALL_MAZE, brief, complete, on_signs, start, tensors, train
+from tests.trials import (
+    AGENTS,
+    SMALL_MAZE,
+    agent_named,
+    brief,
+    complete,
+    home,
+    on_signs,
+    start,
+    tensors,
+    train,
+)
 
 pytestmark = pytest.mark.gpu
 
 CARD = torch.device("cuda", 0)
+PAIRS = [name for name in AGENTS if "bonus_weight" in agent_named(name).Config.model_fields]
+LEARNERS = ["ppo", "dqn", "bc", "dagger", "dart", "gail", "ppo-recurrent"]
+LEARNERS += [name for name in PAIRS if agent_named(name).sees_reward]
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_each_agent_spends_its_budget(name):
+    figures = train(name, 1536, *home(name), brief(name), device=CARD).figures
+    assert figures.steps == (0 if name.startswith("bc") else 1536)
 
 
 @pytest.mark.parametrize("pixels", [False, True])
-@pytest.mark.parametrize("name", [name for name in AGENTS if name != "random"])
+@pytest.mark.parametrize("name", LEARNERS)
 def test_each_agent_learns_and_its_telemetry_is_filled_in(name, pixels):
     figures = on_signs(name, {"pixels": pixels}, device=CARD)
     assert figures.success >= 0.8
@@ -21,7 +41,7 @@ def test_each_agent_learns_and_its_telemetry_is_filled_in(name, pixels):
     assert name == "bc" or figures.gpu_energy_j > 0
 
 
-@pytest.mark.parametrize("name", [name for name in AGENTS if name not in ("bc", "dagger")])
+@pytest.mark.parametrize("name", [*PAIRS, "ppo", "dqn", "gail", "airl", "ppo-potential"])
 def test_graphs_match_eager(name, monkeypatch):
     replays, replay = [], torch.cuda.CUDAGraph.replay
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))

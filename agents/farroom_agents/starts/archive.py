@@ -45,8 +45,12 @@ def selection_weights(entries: NDArray[np.void]) -> NDArray[np.float64]:
     return np.asarray(weights * OLDER_LEVEL ** (entries["level"].max() - entries["level"]))
 
 
+def _bytes(snapshots: Tensor) -> Tensor:
+    return snapshots.cpu().contiguous().view(torch.uint8)
+
+
 class Archive:
-    """A snapshot is kept as its compressed difference from the first, a fiftieth of the size."""
+    """A snapshot is kept as its compressed difference from the first."""
 
     def __init__(self) -> None:
         self._table = np.zeros(0, ENTRY)
@@ -73,12 +77,13 @@ class Archive:
     def keep(self, rows: list[int], snapshots: Tensor) -> None:
         if not len(self._first):
             self._first = snapshots[0].cpu().clone()
-        for row, change in zip(rows, snapshots.cpu() ^ self._first, strict=True):
+        for row, change in zip(rows, _bytes(snapshots) ^ _bytes(self._first), strict=True):
             self._packed[row] = zlib.compress(change.numpy().tobytes(), 1)
 
     def snapshots(self, rows: list[int]) -> Tensor:
         content = bytearray().join(zlib.decompress(self._packed[row]) for row in rows)
-        return torch.frombuffer(content, dtype=self._first.dtype).view(len(rows), -1) ^ self._first
+        changes = torch.frombuffer(content, dtype=torch.uint8).view(len(rows), -1)
+        return (changes ^ _bytes(self._first)).view(self._first.dtype)
 
     def state_dict(self) -> dict[str, Any]:
         return {

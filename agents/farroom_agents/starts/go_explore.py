@@ -51,7 +51,7 @@ class GoExplore(Agent):
     Config = GoExploreConfig
     config: GoExploreConfig
     needs = frozenset({"state_resets", "true_state"})
-    reported = ("archive_cells", "level")
+    reported = ("archive_cells", "level", "best_score")
     saved = (
         *("archive", "trails", "best", "_score", "_steps", "_node"),
         *("_lives", "_row", "_left", "_action", "_origin"),
@@ -93,7 +93,7 @@ class GoExplore(Agent):
                     weights = torch.from_numpy(selection_weights(self.archive.entries))
                     picks = weights.multinomial(2 * copies, replacement=True).tolist()
                 self._return(env, over, [picks.pop() for _ in range(count)])
-        return {**self.report(), "best_score": self.best[0], "best_steps": -self.best[1]}
+        return {**self.report(), "best_steps": -self.best[1]}
 
     def _explore(self, env: TrainingEnvironment) -> Tensor:
         """One step of every copy. Returns whose runs are over."""
@@ -169,7 +169,8 @@ class GoExplore(Agent):
 
     def report(self) -> dict[str, float]:
         levels = self.archive.entries["level"]
-        return {"archive_cells": len(levels), "level": int(levels.max(initial=0))}
+        found = len(levels), int(levels.max(initial=0)), self.best[0]
+        return dict(zip(self.reported, found, strict=True))
 
     def policy_state(self) -> dict[str, Any]:
         return {"best": self.best}

@@ -132,6 +132,8 @@ class Agent(Stateful, ABC):
     needs: ClassVar[frozenset[Grant]] = frozenset()
     sees_reward: ClassVar[bool] = True
     """When False, the meter hands the agent zeros in place of the task's reward."""
+    retraces: ClassVar[bool] = False
+    """It plays episodes again, so the environment must be `repeatable`."""
     reported: ClassVar[tuple[str, ...]] = ()
     """The names in what `report` returns."""
 

@@ -67,6 +67,10 @@ class Blueprint:
     """Outside content that the dynamics depend on, such as a ROM."""
     offers: frozenset[Grant] = frozenset()
     """The grants that it can give, besides demonstrations and expert queries."""
+    repeatable: bool = True
+    """Every episode begins alike, and the same moves show the same things. Actions may slip."""
+    evaluation_episodes: int | None = None
+    """Set where an evaluation's episodes are judged together, so that their number is fixed."""
     assessments: tuple[str, ...] = ()
     """The names in what `Environment.assess` returns."""
 

@@ -19,6 +19,8 @@ class Evaluation(Config):
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
+        if blueprint.evaluation_episodes:
+            return {"evaluation_episodes": blueprint.evaluation_episodes}
         return {} if blueprint.tensor_program else {"evaluation_episodes": 16}
 
 

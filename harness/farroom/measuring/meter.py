@@ -141,7 +141,10 @@ class Meter(Stateful):
 
     def start_at(self, snapshots: Tensor, steps: Tensor | None = None) -> None:
         grant: Grant = "curriculum" if "curriculum" in self._grants else "state_resets"
-        self._placer(grant).start_at(snapshots, steps)
+        placer = self._placer(grant)
+        if not placer.has_starts:
+            self._replay = None  # A rollout that was captured before would not look at them.
+        placer.start_at(snapshots, steps)
 
     def goal_state(self) -> Tensor:
         self._require("goal_state")

@@ -35,8 +35,12 @@ class Placing(Environment):
     def expert(self) -> Tensor:
         return self.inner.expert()
 
+    @property
+    def has_starts(self) -> bool:
+        return len(self._starts) > 0
+
     def start_at(self, snapshots: Tensor, steps: Tensor | None) -> None:
-        if not len(self._starts):
+        if not self.has_starts:
             self._starts = torch.empty_like(snapshots)
         self._starts.copy_(snapshots)
         self._allowed.copy_(torch.zeros_like(self._allowed) if steps is None else steps)
@@ -62,7 +66,7 @@ class Placing(Environment):
         self._placed &= ~done
         self._put.masked_fill_(done, NOWHERE)
         observation = step.observation
-        if len(self._starts):
+        if self.has_starts:
             observation = self.place(done, self._starts, observation, anew=True)
         return step._replace(observation=observation, truncated=truncated, facts=facts)
 

@@ -55,6 +55,7 @@ class Rollout:
 
         block = join([stack(lane.steps) for lane in lanes], dim=1)
         notes = [lane.notes for lane in lanes]
+        hinted = [name for name in env.setup.grants if HINT + name in block]
         batch = Transitions(
             observation=self._before,
             action=self._keep("action", _gather([lane.actions for lane in lanes])),
@@ -63,7 +64,7 @@ class Rollout:
             terminated=self._keep("terminated", block["terminated"]),
             truncated=self._keep("truncated", block["truncated"]),
             note=self._keep("note", _gather(notes)) if notes[0] else None,
-            hints={name: block[HINT + name] for name in env.setup.grants if HINT + name in block},
+            hints={name: self._keep(name, block[HINT + name]) for name in hinted},
         )
         self._clock.lap("environment")
         return batch, block

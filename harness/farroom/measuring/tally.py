@@ -119,15 +119,15 @@ class Tally(Stateful):
 
         if not reward.isfinite().all():
             raise FloatingPointError("the environment gave a reward that is not a finite number")
-        ended = done & counted
+        ended, paid = done & counted, reward > 0
         if "placed" in block:
-            ended &= ~block["placed"]
+            ended, paid = ended & ~block["placed"], paid & ~block["placed"]
         if "outcome" in block:
             self.outcomes = block["outcome"][ended]
         rows = torch.cat([step[ended][None].double(), totals[:, ended]]).T
         self._episodes.frombytes(rows.cpu().numpy().tobytes())
         if self.first_reward_step == NEVER:
-            self.first_reward_step = int(step.where(reward > 0, NEVER).min())
+            self.first_reward_step = int(step.where(paid, NEVER).min())
         self._counted_steps += int(counted.sum())
         for name, values in block.items():
             if name.startswith(_METRIC):

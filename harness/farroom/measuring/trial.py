@@ -247,7 +247,8 @@ class Trial:
         actions = self.agent.trajectory()
         if actions is None or not len(actions):
             return None
-        with closing(self.spec.environment(self.spec.environment_config, playback_setup())) as env:
+        spec = self.spec
+        with closing(spec.environment(spec.environment_config, playback_setup(spec.seed))) as env:
             return play_through(env, actions)
 
     def state_dict(self) -> dict[str, Any]:

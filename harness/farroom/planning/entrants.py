@@ -106,4 +106,6 @@ def _obstacle(agent: type[Agent], config: AgentConfig, task: Task) -> str | None
         if of_expert:
             return f"needs {words}, and the environment has no expert"
         return f"needs {words}, which the environment does not offer"
+    if agent.retraces and not task.blueprint.repeatable:
+        return "retraces an episode, and here no two episodes begin or look alike"
     return agent.unsuitable(config, task.blueprint.spaces)

@@ -152,7 +152,7 @@ def dependencies_of(task: Task, entrant: Entrant, reader: SourceReader) -> Depen
 
 
 def _has_teacher(task: Task, entrant: Entrant) -> bool:
-    taught = entrant.agent.needs & {"demonstrations", "expert_queries", "videos"}
+    taught = entrant.agent.needs & {"demonstrations", "expert_queries"}
     return task.teaching.policy is not None and bool(taught)
 
 

@@ -62,6 +62,8 @@ class Task:
             given.add("demonstrations")
         if teaching.episodes or not teaching.demonstrations:  # These are filmed as an expert plays.
             given -= {"side_views", "videos"}
+        if teaching.policy:  # It would be shown the other viewpoint too.
+            given.discard("videos")
         return frozenset(given.difference(self.settings.withhold))
 
     @property
@@ -138,6 +140,9 @@ def resolve_task(suite: Suite, name: str, steps: int | None = None) -> Task:
         evaluation = Evaluation.model_validate(Evaluation.defaults(blueprint) | asked)
     except ValidationError as error:
         raise origin.invalid(key, error, Evaluation) from None
+    if (fixed := blueprint.evaluation_episodes) not in (None, evaluation.evaluation_episodes):
+        problem = f"this environment judges {fixed} episodes together. Leave the key out."
+        raise origin.error((*key, "evaluation_episodes"), problem)
 
     for agent in settings.agents or ():
         if agent not in suite.settings.agents:

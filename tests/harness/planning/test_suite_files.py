@@ -5,8 +5,10 @@ import pytest
 
 from farroom.cli import main
 from farroom.errors import InputError
+from farroom.planning.catalogue import catalogue
 from farroom.planning.plan import Selection, make_plan
 from farroom.planning.suite_file import parse_override, read_suite
+from farroom.results.sources import read_source
 from farroom.running.request import Request
 
 SUITE = """
@@ -235,3 +237,32 @@ def test_a_wrong_override_is_refused(plan, override, words):
     with pytest.raises(InputError) as refusal:
         plan(SUITE, override)
     assert words in str(refusal.value)
+
+
+def test_a_task_can_have_seeds_of_its_own_until_the_command_line_says_otherwise(plan):
+    text = TASK.format('seeds = 2\n[tasks.other]\nenv = "tests.harness.toys:Corridor"')
+    assert [pair.seeds for pair in plan(text).pairs] == [range(2), range(5)]
+    assert [pair.seeds for pair in plan(text, seeds=1, first_seed=7).pairs] == [range(7, 8)] * 2
+
+
+def test_a_task_grants_what_its_environment_offers_unless_it_withholds_it(plan):
+    text = 'steps = 9\n[agents.ppo-potential]\n[agents.dqn-her]\n[tasks.m]\nenv = "maze"\n'
+    given, withheld = plan(text).pairs, plan(text + 'withhold = ["shaping"]').pairs
+    assert [(pair.record.grants, pair.record.reason) for pair in given] == [
+        (["shaping"], None),
+        (["goals"], "needs goals, which the environment does not offer"),
+    ]
+    assert withheld[0].record.reason == "needs shaping, which the task withholds"
+    assert withheld[0].record.protocol_id != given[0].record.protocol_id
+    with pytest.raises(InputError, match="withhold"):
+        plan(text + 'withhold = ["shape"]')
+
+
+@pytest.mark.parametrize("name", catalogue("suites"))
+def test_each_built_in_suite_plans_and_its_published_results_are_of_its_protocols(name):
+    pairs = make_plan(read_suite(name), Selection(), "cpu", 1).pairs
+    protocols = {pair.record.task: pair.record.protocol_id for pair in pairs}
+    assert any(pair.record.status != "not_applicable" for pair in pairs)
+    if (published := Path(__file__).parents[3] / "results" / name).exists():
+        for record in read_source(published).records:
+            assert record.protocol_id == protocols[record.task]

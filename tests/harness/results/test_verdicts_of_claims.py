@@ -62,3 +62,11 @@ def test_a_claim_without_data_is_undecided_and_says_why(tmp_path, claim, reason)
 def test_two_tasks_may_be_compared_but_not_one_task_under_two_budgets(tmp_path, task, verdict):
     cells = cell("t", "a", [1] * 3, steps=5000), cell(task, "b", [0] * 3)
     assert judge(tmp_path, *cells, higher="t/a", lower=f"{task}/b")["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("under", "verdict"), [([10, 10], "holds"), ([10, 11], "contradicted"), ([1, -1], "undecided")]
+)
+def test_a_ratio_is_of_the_two_means(tmp_path, under, verdict):
+    cells = cell("t", "a", [7, 9]), cell("u", "a", under)
+    assert judge(tmp_path, *cells, of="t/a", over="u/a", at_least=0.8)["verdict"] == verdict

@@ -102,6 +102,7 @@ class Atari(Environment):
             score_range=games.RANDOM_AND_HUMAN_SCORES.get(config.game),
             digests={"rom": cartridge.sha256},
             offers=frozenset({"state_resets", "true_state"} if is_montezuma else {"state_resets"}),
+            repeatable=not config.start_noops,
         )
 
     def reset(self) -> Tensor:

@@ -66,6 +66,7 @@ class Maze(Environment):
             has_expert=True,
             score_range=(0.0, 1.0),
             offers=frozenset({"goal_state", "shaping", "state_resets", "true_state"}),
+            repeatable=config.tv != "static",
         )
 
     def __init__(self, config: MazeConfig, setup: Setup) -> None:

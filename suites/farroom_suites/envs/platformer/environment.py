@@ -125,6 +125,7 @@ class Platformer(Environment):
             has_expert=True,
             score_range=(0.0, 1.0),
             offers=frozenset(offers),
+            repeatable=config.levels == 1,
         )
 
     def reset(self) -> Tensor:

@@ -1,0 +1,166 @@
+"""Go-Explore, backward training and the two curricula."""
+
+import numpy as np
+import pytest
+import torch
+
+import farroom
+from farroom.results import store
+from farroom_agents.starts.archive import ENTRY, ROOT, Archive, Trails, selection_weights
+from farroom_agents.starts.attempts import Attempts
+from farroom_agents.starts.reverse import grade
+from farroom_suites.envs.maze.environment import Maze, MazeConfig
+from farroom_suites.envs.platformer.environment import Platformer
+from tests.agents.test_every_agent import reloaded
+from tests.harness.results.synthetic import farroom as command
+from tests.trials import (
+    CPU,
+    SMALL_MAZE,
+    brief,
+    complete,
+    on_meta,
+    start,
+    tensors,
+    train,
+    transitions,
+)
+
+SHORT_LEVEL = {"difficulty": 2, "length": 2, "sticky": 0.25}
+
+
+def test_selection_favours_rare_places_high_scores_and_the_latest_level():
+    entries = np.zeros(4, ENTRY)
+    entries["level"], entries["cell"] = [1, 1, 1, 0], [5, 5, 6, 5]
+    entries["score"], entries["seen"] = [0, 9, 0, 0], [0, 3, 8, 0]
+    assert selection_weights(entries) == pytest.approx([1 / (2 * 2), 1 / 4, 1 / 9, 0.1])
+
+
+def test_the_archive_keeps_the_higher_score_and_then_the_shorter_way():
+    archive, state = Archive(), [0, 0, 0, 7, 3]
+    ways = [(0, 9), (0, 9), (0, 10), (0, 8), (1, 50), (0, 1)]
+    kept = [archive.offer(state, *way, node)[1] for node, way in enumerate(ways)]
+    assert kept == [True, False, False, True, True, False]
+    assert archive.entries[["score", "steps", "node"]].tolist() == [(1, 50, 4)]
+    assert archive.offer([0, 0, 1, 7, 3], 0, 99, 9) == (1, True)
+    snapshots = torch.randint(256, (2, 100), dtype=torch.uint8)
+    archive.keep([1, 0], snapshots)
+    assert torch.equal(archive.snapshots([1, 0]), snapshots)
+
+
+def test_a_trail_leads_back_through_its_branches():
+    trails = Trails()
+    for parents, actions in (([ROOT, ROOT], [1, 2]), ([1, 0], [3, 4]), ([2, 2], [5, 6])):
+        trails.add(torch.tensor(parents), torch.tensor(actions), -torch.tensor(actions))
+    assert [field.tolist() for field in trails.path(5)] == [[2, 3, 6], [-2, -3, -6]]
+
+
+def test_an_episode_is_credited_to_the_start_that_it_began_from():
+    attempts, found = Attempts(1, CPU), []
+    for given, rewards, ends in (
+        (7, [1, 1, 1], [1, 0, 0]),
+        (8, [1, 0, 2], [1, 1, 0]),
+        (9, [3], [1]),
+    ):
+        reward, done = torch.tensor(rewards).float()[:, None], torch.tensor(ends).bool()[:, None]
+        batch = transitions(reward, reward=reward, terminated=done)
+        starts, earned = attempts.finished(batch, torch.tensor([given]))
+        found += zip(starts[done].tolist(), earned[done].tolist(), strict=True)
+    assert found == [(-1, 1), (7, 3), (8, 0), (8, 5)]
+
+
+def test_good_starts_are_neither_too_easy_nor_too_hard():
+    good, easy = grade(torch.tensor([0, 1, 5, 9, 0]), torch.tensor([9, 20, 10, 10, 0]), 0.1, 0.9)
+    assert (good.long().tolist(), easy.long().tolist()) == ([0, 0, 1, 0, 0], [0, 0, 0, 1, 0])
+
+
+def test_a_rung_is_passed_by_its_own_episodes_only():
+    agent = (trial := start("ppo-curriculum", 64, Platformer, SHORT_LEVEL, {"exam": 4})).agent
+    agent.deal(trial._view)
+    rungs = []
+    for rung, earned in ((0, [1, 1, 0, 0]), (1, [1] * 4), (0, [1] * 3), (0, [0]), (1, [1] * 4)):
+        agent.judge(torch.full((len(earned),), rung), torch.tensor(earned))
+        rungs.append(agent.report()["rung"])
+    assert rungs == [1, 1, 1, 2, 2]
+
+
+def test_starts_move_back_when_enough_episodes_match_what_the_demonstration_had_left():
+    agent = start("backward", 64, settings={"exam": 2, "stride": 2, "pass_mark": 1.0}).agent
+    agent.follow(torch.zeros(5, 4), torch.tensor([0.0, 4, 0, 0, 1]))
+    moved = []
+    for begun, earned in (([3, 4], [1, 0]), ([3, 4], [1, 1]), ([1, 2], [1, 1]), ([1, 2], [5, 1])):
+        agent.judge(torch.tensor(begun), torch.tensor(earned))
+        moved.append(int(agent.earliest))
+    assert moved == [3, 1, 1, 0]
+    assert agent.report() == {"trail_steps": 5, "trail_share": 1}
+
+
+def test_backward_training_never_waits_for_the_device_once_it_has_a_trail():
+    agent, meter = on_meta("backward", Maze, {}, {"rollout": 2, "epochs": 1})
+    trail = meter.snapshot(torch.zeros(5, dtype=torch.int64, device="meta"))
+    agent.follow(trail, trail[:, 0].float())
+    assert agent.iterate(meter)["earliest_start"].is_meta
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_retraced_trail_is_the_demonstrations_own_despite_sticky_actions(seed):
+    trial = start("backward", 20_000, Platformer, SHORT_LEVEL, brief("backward"), seed=seed)
+    trial.advance()
+    shown, seen = trial.agent.context.demonstrations, []
+    for snapshot in trial.agent._trail:
+        trial._meter.restore(torch.ones(8, dtype=torch.bool), snapshot.expand(8, -1))
+        seen.append(trial._meter.observation[0])
+    assert torch.equal(torch.stack(seen), shown.observation[:, 0])
+
+
+def test_a_demonstration_that_cannot_be_repeated_is_named():
+    with pytest.raises(RuntimeError, match="of the demonstration cannot be repeated"):
+        train("backward", 100_000, Maze, SMALL_MAZE | {"tv": "static"}, {"copies": 1})
+
+
+def test_both_phases_learn_a_level_and_resume_in_the_second():
+    def begin():
+        return start(
+            "go-explore-backward", 40_000, Platformer, SHORT_LEVEL, {"rollout": 32}, episodes=64
+        )
+
+    whole, resumed = begin(), begin()
+    while whole.steps < 36_000:
+        whole.advance()
+    resumed.load_state_dict(reloaded(whole.state_dict()))
+    figures = complete(whole).figures
+    assert figures.metrics["agent_trail_share"] == 1
+    assert figures.success > 0.5
+    assert complete(resumed).figures.state_resets == figures.state_resets
+    assert torch.equal(tensors(resumed.agent.state_dict()), tensors(whole.agent.state_dict()))
+
+
+def test_reverse_starts_spread_out_from_the_goal():
+    trial, distance = (
+        start("ppo-reverse", 40_000, task=SMALL_MAZE),
+        MazeConfig(**SMALL_MAZE).layout.distance,
+    )
+    furthest = []
+    while trial.advance():
+        furthest.append(distance[trial._meter._placing._starts[:, 0]].max())
+    assert furthest[0] < 10 < max(furthest)
+
+
+def test_go_explores_trajectory_replays_and_serves_as_a_demonstration(tmp_path, capsys):
+    (suite := tmp_path / "suite.toml").write_text(
+        "seeds = 1\nsteps = 16_000\n[agents.go-explore]\n[agents.bc]\nupdates = 300\n"
+        '[tasks.maze]\nenv = "maze"\ncolumns = 3\nroom_size = 3\n'
+    )
+    options = {"report": False, "device": "cpu"}
+    (found,) = farroom.run(
+        suite, out=tmp_path / "a", agents=["go-explore"], **options
+    ).trials.itertuples()
+    assert (found.score, found.trajectory_score, found.track) == (0, 1, "state_resets+true_state")
+    (file,) = (tmp_path / "a").rglob(store.TRAJECTORY)
+    capsys.readouterr()
+    assert command("replay", suite, "maze", file, "--json") == 0
+    assert '"score": 1.0' in capsys.readouterr().out
+    shown = {"tasks.maze.demonstrations_from": str(file)}
+    (clone,) = farroom.run(
+        suite, out=tmp_path / "b", agents=["bc"], set=shown, **options
+    ).trials.itertuples()
+    assert (clone.expert_score, clone.demonstration_steps) == (1, found.trajectory_steps)
