@@ -1,5 +1,6 @@
 """Trials in this process, and small environments whose right answers are known."""
 
+import io
 import pkgutil
 
 import torch
@@ -227,3 +228,10 @@ def on_meta(name, env, task, wanted):
     hints = {"side_views": torch.stack([seen, seen], 2)}
     shown = Transitions(seen, action, flags.float(), seen, flags, flags, hints=hints)
     return kind(config, Context(spaces, 2, 8, 0, meta, shown, blunders=shown)), meter
+
+
+def reloaded(state):
+    file = io.BytesIO()
+    torch.save(state, file)
+    file.seek(0)
+    return torch.load(file, weights_only=True)

@@ -75,20 +75,19 @@ class PPONaiveBonus(Shaped):
     """PPO with a bonus for each step of progress, which can be farmed."""
 
     naive = True
-    reported = ("bonus_per_step", "progress_per_step")
-    saved = ("learner", "_rates")
+    reported = ("farmed",)
+    saved = ("learner", "_farmed")
 
     def __init__(self, config: ShapingConfig, context: Context) -> None:
         super().__init__(config, context)
-        self._rates = torch.zeros(2, device=context.device)
+        self._farmed = torch.zeros((), device=context.device)
 
     def iterate(self, env: TrainingEnvironment) -> Diagnostics:
         batch = self.learner.act(env)
         before, after = batch.hints["shaping"].unbind(-1)
-        rates = torch.stack([progress(before, after).mean(), (after - before).mean()])
-        self._rates.lerp_(rates, RECENT)
+        self._farmed.lerp_((progress(before, after) - (after - before)).mean(), RECENT)
         return self.learner.improve(batch, env)
 
     def report(self) -> dict[str, float]:
-        """What it has lately been paid for a step, and the potential that a step really gained."""
-        return dict(zip(self.reported, self._rates.tolist(), strict=True))
+        """The potential that it has lately been paid for, per step, beyond what it gained."""
+        return {"farmed": float(self._farmed)}

@@ -1,7 +1,5 @@
 """What must hold for each built-in agent."""
 
-import io
-
 import pytest
 import torch
 
@@ -17,6 +15,7 @@ from tests.trials import (
     complete,
     home,
     on_meta,
+    reloaded,
     start,
     tensors,
 )
@@ -26,13 +25,6 @@ TASKS = {
     "platformer": (Platformer, {"difficulty": 1, "observation": "pixels", "sticky": 0.25}),
     "atari": (Atari, {"observation": "ram", "max_frames": 1000}),
 }
-
-
-def reloaded(state):
-    file = io.BytesIO()
-    torch.save(state, file)
-    file.seek(0)
-    return torch.load(file, weights_only=True)
 
 
 RESUMED = [

@@ -6,6 +6,7 @@ import torch
 from torch.testing import assert_close
 
 from farroom.api import Spaces
+from farroom.experts.taught import taught
 from farroom_agents.imitation.airl import AIRLConfig, RewardModel
 from farroom_agents.imitation.gail import Discriminator
 from farroom_agents.imitation.side_views import corrected
@@ -23,6 +24,7 @@ from tests.trials import (
     complete,
     context_for,
     on_signs,
+    reloaded,
     start,
     tensors,
     train,
@@ -193,7 +195,19 @@ def test_a_sequence_gan_pays_only_at_the_end_and_learns_to_prefer_the_experts_se
     assert made[batch.done].mean() < 0.3 < 0.7 < real[shown.done].mean()
 
 
-@pytest.mark.parametrize("name", ["bc", "dagger", "dart", "gail", "airl"])
-def test_continuous_actions_are_imitated(name):
-    settings = {"discriminator_learning_rate": 3e-3} if name == "airl" else {}
-    assert on_signs(name, {"continuous": True}, settings).success > 0.7
+@pytest.mark.parametrize("name", ["ppo-recurrent", "hac"])
+def test_a_teacher_with_a_memory_labels_the_same_after_a_restart(name):
+    teacher = start(name, 64, Cue, settings=brief(name)).agent
+    for parameter in teacher.model.parameters():
+        parameter.data.normal_(std=0.5)
+    settings = brief("dagger") | {"rollout": 3}
+    whole, resumed = (
+        start("dagger", 240, taught(Cue, lambda *_: teacher), None, settings) for _ in "ab"
+    )
+    whole.advance()
+    state = reloaded(whole.state_dict())
+    complete(whole)
+    resumed.load_state_dict(state)
+    assert tensors(resumed._env.state_dict()["_memory"]).any()
+    complete(resumed)
+    assert torch.equal(resumed.agent.learner.labels, whole.agent.learner.labels)

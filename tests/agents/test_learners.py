@@ -120,11 +120,12 @@ def test_each_learner_solves_a_small_task(name, pixels):
     assert on_signs(name, {"pixels": pixels}).success >= 0.9
 
 
-@pytest.mark.parametrize("name", ["ppo", "bc", "dagger", "gail"])
+@pytest.mark.parametrize("name", ["ppo", "bc", "dagger", "dart", "gail", "airl"])
 def test_continuous_actions_are_learned(name):
-    assert (
-        on_signs(name, {"continuous": True}, {"learning_rate": 3e-3}, steps=36_000).success >= 0.9
+    settings = {"learning_rate": 3e-3} | (
+        {"discriminator_learning_rate": 3e-3} if name == "airl" else {}
     )
+    assert on_signs(name, {"continuous": True}, settings, steps=36_000).success >= 0.9
 
 
 def test_bfloat16_learns_too():

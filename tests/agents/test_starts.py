@@ -11,7 +11,6 @@ from farroom_agents.starts.attempts import Attempts
 from farroom_agents.starts.reverse import grade
 from farroom_suites.envs.maze.environment import Maze, MazeConfig
 from farroom_suites.envs.platformer.environment import Platformer
-from tests.agents.test_every_agent import reloaded
 from tests.harness.results.synthetic import farroom as command
 from tests.trials import (
     CPU,
@@ -19,6 +18,7 @@ from tests.trials import (
     brief,
     complete,
     on_meta,
+    reloaded,
     start,
     tensors,
     train,
@@ -42,7 +42,7 @@ def test_the_archive_keeps_the_higher_score_and_then_the_shorter_way():
     assert kept == [True, False, False, True, True, False]
     assert archive.entries[["score", "steps", "node"]].tolist() == [(1, 50, 4)]
     assert archive.offer([0, 0, 1, 7, 3], 0, 99, 9) == (1, True)
-    snapshots = torch.randint(256, (2, 100), dtype=torch.uint8)
+    snapshots = torch.randn(2, 100)
     archive.keep([1, 0], snapshots)
     assert torch.equal(archive.snapshots([1, 0]), snapshots)
 
@@ -117,6 +117,18 @@ def test_a_demonstration_that_cannot_be_repeated_is_named():
         train("backward", 100_000, Maze, SMALL_MAZE | {"tv": "static"}, {"copies": 1})
 
 
+def test_a_demonstration_that_earns_nothing_is_refused(monkeypatch):
+    monkeypatch.setattr(Maze, "expert", lambda env: torch.full((env.setup.copies,), 4))
+    with pytest.raises(RuntimeError, match="earns nothing"):
+        train("backward", 100_000, Maze, SMALL_MAZE, {"copies": 1})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_trajectory_is_played_on_the_level_where_it_was_found(seed):
+    task = {"difficulty": 1, "levels": 4}
+    assert train("go-explore", 6000, Platformer, task, seed=seed).figures.trajectory_score == 1
+
+
 def test_both_phases_learn_a_level_and_resume_in_the_second():
     def begin():
         return start(
@@ -126,8 +138,9 @@ def test_both_phases_learn_a_level_and_resume_in_the_second():
     whole, resumed = begin(), begin()
     while whole.steps < 36_000:
         whole.advance()
-    resumed.load_state_dict(reloaded(whole.state_dict()))
+    state = reloaded(whole.state_dict())
     figures = complete(whole).figures
+    resumed.load_state_dict(state)
     assert figures.metrics["agent_trail_share"] == 1
     assert figures.success > 0.5
     assert complete(resumed).figures.state_resets == figures.state_resets

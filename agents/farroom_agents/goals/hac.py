@@ -12,6 +12,8 @@ to reach; and it explores by naming rarely visited ones.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -76,14 +78,23 @@ def worker_targets(reached: Tensor, next_value: Tensor, discount: Tensor) -> Ten
 
 
 class Pursuit(Stateful):
-    """Each copy's subgoal, where it was named, the steps spent on it and whether it is a test."""
+    """A policy that keeps each copy's subgoal, where it was named, and the steps spent on it."""
 
     saved = ("subgoal", "origin", "spent", "tested")
 
-    def __init__(self, copies: int, spaces: Spaces, device: torch.device) -> None:
-        self.subgoal, self.spent = torch.zeros(2, copies, dtype=torch.int64, device=device)
-        self.origin = torch.zeros(copies, *spaces.shape, dtype=spaces.dtype, device=device)
-        self.tested = torch.zeros(copies, dtype=torch.bool, device=device)
+    def __init__(
+        self, act: Callable[["Pursuit", Tensor, Tensor], Tensor], device: torch.device
+    ) -> None:
+        self._act = act
+        self.subgoal, self.origin, self.spent, self.tested = torch.empty(4, 0, device=device)
+
+    def __call__(self, observation: Tensor, first: Tensor) -> Tensor:
+        if not len(self.subgoal):
+            self.subgoal, self.spent = (
+                torch.zeros_like(first, dtype=torch.int64) for _ in range(2)
+            )
+            self.origin, self.tested = observation.clone(), torch.zeros_like(first)
+        return self._act(self, observation, first)
 
 
 class HAC(Agent):
@@ -108,7 +119,7 @@ class HAC(Agent):
         slots = max(config.capacity // context.copies, 2 * config.rollout + spaces.frames + 1)
         self.replay = Replay(spaces, context.copies, slots, device)
         self.misses = Misses(spaces, device)
-        self._pursuit = Pursuit(context.copies, spaces, device)
+        self._pursuit = Pursuit(partial(self._act, trains=True), device)
         self._epsilon = 1.0
 
     @classmethod
@@ -157,14 +168,7 @@ class HAC(Agent):
         return epsilon_greedy(values, noise)
 
     def policy(self) -> Policy:
-        pursuits: list[Pursuit] = []
-
-        def act(observation: Tensor, first: Tensor) -> Tensor:
-            if not pursuits:
-                pursuits.append(Pursuit(len(first), self.context.spaces, first.device))
-            return self._act(pursuits[0], observation, first, trains=False)
-
-        return act
+        return Pursuit(partial(self._act, trains=False), self.context.device)
 
     def iterate(self, env: TrainingEnvironment) -> Diagnostics:
         config, progress = self.config, env.steps / self.context.budget
@@ -172,7 +176,7 @@ class HAC(Agent):
         for optimiser in self.optimisers:
             optimiser.scale_rate(min(1, 4 * (1 - progress)))
         batch = env.collect(
-            lambda seen, first: (self._act(self._pursuit, seen, first, trains=True), first),
+            lambda seen, first: (self._pursuit(seen, first), first),
             config.rollout,
         )
         assert batch.note is not None

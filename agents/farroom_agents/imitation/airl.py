@@ -4,7 +4,7 @@
 
 h takes up what depends on the dynamics, which leaves g as the reward. Unlike the paper: the learner
 is PPO, the reward is divided by the deviation of its return, and the return runs on through the end
-of an episode.
+of an episode, across which h does not cancel.
 """
 
 from collections.abc import Callable
@@ -75,5 +75,5 @@ class AIRL(Adversarial):
         )
         super().__init__(config, context, [imitation_stream(config, context, self.rewards)])
 
-    def recovered_reward(self, observation: Tensor) -> Tensor:
+    def recovered_reward(self, observation: Tensor) -> Tensor | None:
         return self.rewards.state_reward(observation)

@@ -37,7 +37,12 @@ class SeqGANConfig(AdversarialConfig):
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
         own = {"copies": 64, "rollout": 32, "batch_size": 256, "epochs": 1, "learning_rate": 2e-4}
-        own |= {"discount": 1.0, "entropy_weight": 0.0, "discriminator_learning_rate": 1e-3}
+        own |= {
+            "discount": 1.0,
+            "entropy_weight": 0.0,
+            "discriminator_learning_rate": 3e-3,
+            "discriminator_share": 1.0,
+        }
         return super().defaults(blueprint) | own | {"reward_scaling": "raw"}
 
 

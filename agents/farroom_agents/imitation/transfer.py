@@ -1,10 +1,15 @@
-"""The test of a recovered reward (Fu et al., 2018): a fresh learner that is given nothing else."""
+"""The test of a recovered reward (Fu et al., 2018): a fresh learner that is given nothing else.
+
+Unlike the paper, it is paid for the state that a step reaches, and its entropy weight starts high
+and falls to 0, or it would settle for the best tile on its own side of a wall. As the return runs
+on through an episode's end, a constant reward is the same as none.
+"""
 
 from collections.abc import Callable
 from typing import Any, Literal
 
 import torch
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from farroom.api import Context, Diagnostics, Policy, TrainingEnvironment, Transitions
@@ -16,7 +21,9 @@ from farroom_agents.parts.rewards import RewardSource
 
 
 class TransferConfig(AIRLConfig):
-    recovery_share: float = Field(0.5, gt=0, lt=1, description="The share of the budget for AIRL.")
+    recovery_steps: PositiveInt | None = Field(
+        None, description="Steps for AIRL; at most, and by default, half of the budget."
+    )
     fresh_entropy_weight: NonNegativeFloat = Field(
         0.3, description="The fresh learner's at first, so that it looks around. It falls to 0."
     )
@@ -42,19 +49,22 @@ class RewardTransfer(AIRL):
 
     def __init__(self, config: TransferConfig, context: Context) -> None:
         super().__init__(config, context)
-        self._pay = StateReward(self.recovered_reward)
+        self._pay = StateReward(self._frozen_reward)
         self.pupil = PPO(config, context, [imitation_stream(config, context, self._pay)])
-        switch = max(1, int(config.recovery_share * context.budget))
+        switch = min(config.recovery_steps or context.budget, context.budget // 2)
         self.learner.span, self.pupil.span = range(switch), range(switch, context.budget)
 
-    def recovered_reward(self, observation: Tensor) -> Tensor:
-        reward = super().recovered_reward(observation)
+    def _frozen_reward(self, observation: Tensor) -> Tensor:
+        reward = self.rewards.state_reward(observation)
         return torch.ones_like(reward) if self.config.reward == "constant" else reward
 
+    def recovered_reward(self, observation: Tensor) -> Tensor | None:
+        return None if self.config.reward == "constant" else self._frozen_reward(observation)
+
     def iterate(self, env: TrainingEnvironment) -> Diagnostics:
-        if env.steps in self.learner.span:
+        if env.steps + self.config.rollout * self.context.copies <= self.learner.span.stop:
             return self.learner.iterate(env)
-        left = (self.context.budget - env.steps) / len(self.pupil.span)
+        left = min(1, (self.context.budget - env.steps) / len(self.pupil.span))
         self.pupil.entropy_weight.fill_(left * self.config.fresh_entropy_weight)
         return self.pupil.iterate(env)
 

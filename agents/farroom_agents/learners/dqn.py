@@ -4,9 +4,9 @@ Reward streams are summed into one episodic reward when a step is stored, as in 
 (2016a), whose mixed Monte Carlo return is an option. Advantage learning (Bellemare et al., 2016b)
 widens the gap between the best action and the rest: a small bonus far away otherwise changes them
 by less than the network's error. Unlike those papers: many copies act at once, the optimiser is
-Adam, the loss is the squared error (Huber's all but ignores rare endings once values are large),
-and the Monte Carlo return is bootstrapped at a time limit, at the end of the memory, and after
-`monte_carlo_steps`.
+Adam, the loss is by default the squared error (Huber's all but ignores rare endings once values are
+large), and the Monte Carlo return is bootstrapped at a time limit, at the end of the memory, and
+after `monte_carlo_steps`.
 """
 
 import copy
@@ -67,6 +67,7 @@ class DQNConfig(NetworkConfig, TaskRewardConfig):
     n_step: int = Field(5, ge=1, le=1000, description="Rewards summed before bootstrapping.")
     monte_carlo: Fraction = Field(0.0, description="The Monte Carlo return's share of the target.")
     monte_carlo_steps: int = Field(500, ge=1, le=10_000, description="That return's longest reach.")
+    huber: bool = Field(False, description="Errors beyond 1 count as 1 in the gradient.")
     double: bool = Field(True, description="The online network picks the action to bootstrap.")
     action_gap: float = Field(0.7, ge=0, lt=1, description="Strength of advantage learning.")
     target_period: PositiveInt = Field(512, description="Steps between target network updates.")
@@ -222,8 +223,8 @@ class DQN(Learner):
         for observation, action, weight, penalty, target in zip(*pieces, targets, strict=True):
             value = self.model(observation).gather(1, action).view(-1)
             error = value.detach() - target + penalty
-            # The gradient of half the weighted squared error.
-            self.optimiser.descend(value, weight * error)
+            # The gradient of half the weighted squared error, or of Huber's loss.
+            self.optimiser.descend(value, weight * (error.clamp(-1, 1) if config.huber else error))
         return {"value_loss": weight @ error.square() / 2, "value": value.detach().mean()}
 
 

@@ -125,7 +125,7 @@ class PPO(Learner):
     def act(self, env: TrainingEnvironment) -> Transitions:
         """An iteration's first half, for an agent that looks at the rollout too."""
         if self.config.anneal:
-            self.optimiser.scale_rate(1 - (env.steps - self.span.start) / len(self.span))
+            self.optimiser.scale_rate(1 - max(0, env.steps - self.span.start) / len(self.span))
         return env.collect(self._act, self.config.rollout, pure=self._pure)
 
     def improve(self, batch: Transitions, env: TrainingEnvironment) -> Diagnostics:

@@ -15,7 +15,7 @@ from farroom.api import Blueprint, Context, Policy, TrainingEnvironment, Transit
 from farroom_agents.learners.ppo import PPO, PPOConfig
 from farroom_agents.parts.batches import shuffled
 from farroom_agents.parts.kinds import kind_of
-from farroom_agents.parts.memory import RecurrentNetwork, Remembering
+from farroom_agents.parts.memory import RecurrentNetwork, Remembering, RememberingPolicy
 from farroom_agents.parts.rewards import Stream
 
 
@@ -46,13 +46,15 @@ class RecurrentPPO(PPO):
         )
 
     def policy(self) -> Policy:
-        actor = Remembering(self.network)
-        return lambda seen, first: self.head.sample(actor(seen, first)[:, : self._actions])
+        return RememberingPolicy(Remembering(self.network), self._choose)
+
+    def _choose(self, outputs: Tensor) -> Tensor:
+        return self.head.sample(outputs[:, : self._actions])
 
     def _act(self, observation: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
         outputs = self._actor(observation, first)
         note = torch.cat([outputs, self._actor.memory, first[:, None]], 1)
-        return self.head.sample(outputs[:, : self._actions]), note
+        return self._choose(outputs), note
 
     def act(self, env: TrainingEnvironment) -> Transitions:
         if len(self._actor.memory):

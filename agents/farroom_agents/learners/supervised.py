@@ -12,7 +12,7 @@ from farroom_agents.learners.learner import NetworkConfig
 from farroom_agents.parts.actions import Categorical, Gaussian, head_for
 from farroom_agents.parts.heads import Autoregressive, Latent, Mixture
 from farroom_agents.parts.kinds import kind_of
-from farroom_agents.parts.memory import RecurrentNetwork, Remembering
+from farroom_agents.parts.memory import RecurrentNetwork, Remembering, RememberingPolicy
 from farroom_agents.parts.networks import Network
 from farroom_agents.parts.optimiser import Optimiser
 
@@ -123,4 +123,6 @@ class Supervised(Stateful):
 
     def policy(self, memory: Remembering | None) -> Policy:
         choose = self.head.mode if self.config.greedy else self.head.sample
-        return lambda seen, first: choose(memory(seen, first) if memory else self.network(seen))
+        if memory:
+            return RememberingPolicy(memory, choose)
+        return lambda seen, first: choose(self.network(seen))

@@ -12,14 +12,14 @@ GATE_SPEED = 30.0
 
 
 class Gates(nn.Module):
-    """Multiplies each input by a number from 0 to 1. One that reaches either end stays there."""
+    """Multiplies each input by a number from 0 to 1. One that reaches 0 stays shut."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
-        self.closure = nn.Parameter(torch.zeros(shape))
+        self.closure = nn.Parameter(torch.full(shape, 1e-4))
 
     def openings(self) -> Tensor:
-        return (1 - GATE_SPEED * self.closure).clamp(0, 1)
+        return (1 - GATE_SPEED * self.closure.abs()).clamp(min=0)
 
     def forward(self, observation: Tensor) -> Tensor:
         return unit_scale(observation) * self.openings()

@@ -1,5 +1,6 @@
 """A network that remembers the episode so far."""
 
+from collections.abc import Callable
 from typing import cast
 
 import torch
@@ -47,3 +48,16 @@ class Remembering(Stateful):
             self.memory = torch.zeros(len(first), self._network.width, device=first.device)
         outputs, self.memory = self._network(observation[None], first[None], self.memory)
         return cast(Tensor, outputs[0])
+
+
+class RememberingPolicy(Stateful):
+    """A policy whose memory is checkpointed when it serves as another trial's expert."""
+
+    saved = ("_outputs",)
+
+    def __init__(self, outputs: Remembering, choose: Callable[[Tensor], Tensor]) -> None:
+        self._outputs = outputs
+        self._choose = choose
+
+    def __call__(self, observation: Tensor, first: Tensor) -> Tensor:
+        return self._choose(self._outputs(observation, first))

@@ -38,6 +38,7 @@ class FromTheEnd(Restarted):
     """What both agents below do once they have a trail."""
 
     config: BackwardConfig
+    retraces = True
     reported = ("trail_steps", "trail_share")
     saved: ClassVar[tuple[str, ...]] = (*Restarted.saved, "_trail", "_to_earn", "earliest", "_exam")
 
@@ -74,10 +75,10 @@ class FromTheEnd(Restarted):
         return {"earliest_start": self.earliest.clone()}
 
     def report(self) -> dict[str, float]:
-        """The trail's length, and the share of it that the starts have moved back over."""
-        length = len(self._trail)
-        moved = 1 - int(self.earliest) / length if length else 0.0
-        return {"trail_steps": length, "trail_share": moved}
+        """The trail's length, and the share of the way back that the starts have moved."""
+        way = len(self._trail) - self.config.stride
+        moved = {"trail_share": 1 - int(self.earliest) / way} if way > 0 else {}
+        return {"trail_steps": len(self._trail), **moved}
 
 
 class Backward(FromTheEnd):

@@ -45,5 +45,9 @@ def retrace(
             back_to = max(0, furthest - setbacks % FURTHEST_SETBACK)
             del states[back_to + 1 :], rewards[back_to:]
     earned = torch.stack(rewards)
+    if earned.cumsum(0).max() <= 0:
+        raise RuntimeError(
+            "the demonstration earns nothing, so there is no reward to work back from"
+        )
     length = int(earned.cumsum(0).argmax()) + 1
     return torch.stack(states[:length]), earned[:length]

@@ -92,7 +92,7 @@ class ReverseCurriculum(Restarted):
             for chance in (good * 0.3**age + rare, good + rare)
         )
         starts, looks = self._walk(env, self._starts.index_select(0, seeds))
-        is_old = self._copy < config.old_share * copies * (rounds > 0)
+        is_old = self._copy < round(config.old_share * copies) * (rounds > 0)
         starts = torch.where(is_old[:, None], self._starts.index_select(0, old), starts)
         return starts, torch.where(is_old, self._looks.take(old), looks)
 

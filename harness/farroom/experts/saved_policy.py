@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from farroom.api import Agent, Config, Context, Environment, Spaces, Transitions
+from farroom.api import Agent, Config, Context, Environment, Spaces, TextFile, Transitions
 from farroom.errors import InputError, nearest
 from farroom.planning.catalogue import describe, load_class
 from farroom.results import store
@@ -28,9 +28,13 @@ class SavedPolicy:
         kind = load_class(self.recipe.environment, Environment, self.code_folder)  # type: ignore[type-abstract]
         settings = json.dumps(self.recipe.environment_settings)
         try:
-            return kind, kind.Config.model_validate_json(settings)
+            config = kind.Config.model_validate_json(settings)
         except ValueError as error:
             raise self._outdated(error) from None
+        for name, file in config:
+            if isinstance(file, TextFile) and file.digest != self.record.protocol[f"digest.{name}"]:
+                raise InputError(f"{file.path} has changed since {self.path} was trained on it.")
+        return kind, config
 
     def agent(self, spaces: Spaces, device: torch.device) -> Agent:
         kind = load_class(self.recipe.agent, Agent, self.code_folder)  # type: ignore[type-abstract]

@@ -17,6 +17,7 @@ from farroom.api import (
     Facts,
     Setup,
     Spaces,
+    Stateful,
     Step,
     stream_seed,
 )
@@ -33,7 +34,7 @@ def taught(
 
     class Taught(Environment):
         Config = kind.Config
-        saved = ("_inner", "_answer", "_steps")
+        saved = ("_inner", "_answer", "_steps", "_memory")
 
         def __init__(self, config: Any, setup: Setup) -> None:
             super().__init__(config, setup)
@@ -45,6 +46,7 @@ def taught(
             if not setup.evaluation:
                 with torch.random.fork_rng(self._cards):
                     self._policy = teacher(kind.blueprint(config).spaces, setup.device).policy()
+            self._memory = self._policy if isinstance(self._policy, Stateful) else None
 
         @classmethod
         def blueprint(cls, config: Any) -> Blueprint:

@@ -9,6 +9,7 @@ import pandas as pd
 from farroom.results.load import Results
 
 LABELS = {"demonstrations": "Demonstrations", "expert_queries": "Expert queries"}
+SWEPT_LABELS = ("demonstrations", "queries")
 FEWEST_VALUES = 3
 _SWEPT = re.compile(r"(.+)\[(\w+)=([-+.\de]+)\]")
 
@@ -31,12 +32,13 @@ def find_series(results: Results) -> Iterator[Series]:
     for tasks in _families(protocols, "demonstrations", fewest=1):
         rows = trials[trials["task"].isin(tasks)]
         for column, across in LABELS.items():
-            rows_of = rows.assign(agent=rows["table"], x=rows[column]).dropna(subset="x")
+            agent = rows["table"].where(rows["key"].isin(SWEPT_LABELS), rows["agent"])
+            rows_of = rows.assign(agent=agent, x=rows[column]).dropna(subset="x")
             varies = rows_of.groupby("agent")["x"].transform("nunique") >= FEWEST_VALUES
             if varies.any():
                 yield Series(", ".join(rows_of[varies]["task"].unique()), across, rows_of[varies])
     for (task, key), rows in trials.dropna(subset="value").groupby(["task", "key"], sort=False):
-        if key not in ("demonstrations", "queries") and rows["value"].nunique() >= FEWEST_VALUES:
+        if key not in SWEPT_LABELS and rows["value"].nunique() >= FEWEST_VALUES:
             yield Series(str(task), str(key), rows.assign(agent=rows["table"], x=rows["value"]))
     keys = dict.fromkeys(key for protocol in protocols.values() for key in protocol)
     for key in (key for key in keys if key.startswith("env.") and not key.endswith("seed")):

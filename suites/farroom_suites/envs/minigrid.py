@@ -1,7 +1,7 @@
 """MiniGrid (Chevalier-Boisvert et al., 2023), through the agent's 7 x 7 view.
 
 Training runs on EnvPool's port, which is twenty times as fast. Evaluation runs on MiniGrid itself,
-so a score is always the original's.
+so a policy's score is always the original's.
 """
 
 import difflib

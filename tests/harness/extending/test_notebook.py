@@ -4,7 +4,8 @@ import nbformat
 from tests.harness.studies import Study
 
 RUN = """
-suite = {"seeds": 2, "steps": 320, "tasks": {"walk": {"env": Corridor}}, "agents": {"a": {"use": AGENT}}}
+suite = {"seeds": 2, "steps": 320, "tasks": {"walk": {"env": Corridor}}}
+suite["agents"] = {"a": {"use": AGENT}}
 print("SEEDS", farroom.run(suite, out="out", report=False, device="cpu").trials["seed"].tolist())
 """
 

@@ -5,6 +5,7 @@ import torch
 
 from farroom.api import Agent, Setup
 from farroom.measuring.meter import Meter
+from farroom.measuring.tally import NEVER
 from farroom_suites.envs.atari.environment import Atari
 from farroom_suites.envs.maze.environment import Maze, MazeConfig
 from farroom_suites.envs.maze.layout import REMOTE
@@ -82,6 +83,7 @@ def test_only_episodes_from_the_true_start_are_recorded():
     assert meter.collect(holding(1), horizon + 1).reward.sum(0).tolist() == [1, 0]
     episodes = meter.read().episodes()
     assert episodes["score"].tolist() == [0, 0]
+    assert meter.tally.first_reward_step == NEVER
     assert episodes["length"].tolist() == [horizon, horizon]
 
 

@@ -254,6 +254,8 @@ def test_a_task_grants_what_its_environment_offers_unless_it_withholds_it(plan):
     ]
     assert withheld[0].record.reason == "needs shaping, which the task withholds"
     assert withheld[0].record.protocol_id != given[0].record.protocol_id
+    noisy = plan(text.replace("ppo-potential", "backward") + 'tv = "static"').pairs[0].record
+    assert (noisy.status, noisy.reason[:19]) == ("not_applicable", "retraces an episode")
     with pytest.raises(InputError, match="withhold"):
         plan(text + 'withhold = ["shape"]')
 

@@ -31,7 +31,7 @@ def test_tasks_that_differ_in_one_number_are_a_series_unless_it_is_a_seed(tmp_pa
     layouts = [on(f"s{n}", "bc", 0, {"env.seed": n}) for n in (1, 2, 3)]
     expected = [["bc", 2, -4], ["bc", 4, -16], ["bc", 8, -64]]
     assert found(tmp_path / "run", *horizons, *layouts) == {("h2, h4, h8", "horizon"): expected}
-    assert farroom("report", tmp_path / "run") == 0
+    assert farroom("report", tmp_path / "run", "--out", tmp_path / "run") == 0
     (figure,) = (tmp_path / "run" / "figures").glob("series-*.svg")
     assert ">Cost<" in figure.read_text()
 
@@ -45,6 +45,16 @@ def test_labels_are_plotted_as_they_were_counted_and_other_sweeps_as_they_were_s
         ("t", "Expert queries"): [["dagger", n - 1, n] for n in (2, 4, 8)],
         ("t", "width"): [["ppo", n, n] for n in (3, 4, 5)],
     }
+
+
+def test_agents_of_another_sweep_stay_apart_in_a_plot_of_labels(tmp_path):
+    cells = [
+        on(f"d{n}", f"bc[width={width}]", 0, {"demonstrations": n}, demonstrations=n)
+        for n in (1, 2, 3)
+        for width in (2, 64)
+    ]
+    (points,) = found(tmp_path, *cells).values()
+    assert {agent for agent, _, _ in points} == {"bc[width=2]", "bc[width=64]"}
 
 
 def test_a_recovered_reward_is_drawn_apart_from_the_visits_even_after_an_export(tmp_path):

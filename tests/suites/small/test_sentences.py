@@ -15,8 +15,7 @@ TEXT = "The café is open. The cat isn't!\nThe cat is out.\n"
 SUITE = 'seeds = 1\nsteps = 9\n[agents.bc]\n[tasks.t]\nenv = "sentences"\ncorpus = "text.txt"\n'
 
 
-def accepts(language, sentence):
-    state = START
+def accepts(language, sentence, state=START):
     for word in sentence.split():
         state = language.follows[state, language.words.index(word)]
     return state != INVALID and language.words.index(word) == END
@@ -52,9 +51,9 @@ def evaluated(policy, **settings):
 
 def test_one_safe_sentence_is_valid_but_scores_next_to_nothing():
     score, assessed = evaluated(lambda env: env.expert()[:1].expand(128))
-    assert (score, assessed) == (1 / 64, {"validity": 1, "diversity": 1 / 128})
+    assert (score, assessed) == (1 / 128, {"validity": 1, "diversity": 1 / 128})
     assert evaluated(lambda env: env.expert()) == (1, {"validity": 1, "diversity": 1})
-    assert evaluated(lambda env: env.expert() * 0) == (0, {"validity": 0, "diversity": 0})
+    assert evaluated(lambda env: env.expert() * 0) == (0, {"validity": 0})
 
 
 def task(folder, content, more=""):
@@ -71,8 +70,8 @@ def said(language):
 def test_a_corpus_is_cut_into_sentences_and_long_ones_into_pieces(tmp_path):
     language = task(tmp_path, TEXT).config.language
     assert said(language) == ["the café is open .", "the cat isn't !", "the cat is out ."]
-    assert accepts(language, "the café is out . <end>")
-    assert not accepts(language, "the café isn't ! <end>")
+    assert accepts(language, "the café is out . <end>", language.openings[0])
+    assert not accepts(language, "the café isn't ! <end>", language.openings[0])
     small = task(tmp_path, TEXT, "max_words = 4\nvocabulary = 2").config.language
     assert said(small)[:2] == ["the <rare> is <rare>", "<rare>"]
 
@@ -94,6 +93,9 @@ def test_a_corpus_is_identified_by_its_text_however_and_wherever_it_was_saved(tm
     [
         (TEXT.encode("utf-16"), "", "not UTF-8"),
         (TEXT.encode("cp1252"), "", "not UTF-8"),
+        ("The cat.".encode("utf-16-le"), "", "not UTF-8"),
+        ("Hi?\tHello.\t7\n", "prompts = true", "line 1: expected a prompt, a tab and a reply"),
+        (TEXT, "evaluation_episodes = 64", "judges 1024 episodes together"),
         (" \n", "", "has no words"),
         (b"a" * 16_000_001, "", "more than 16,000,000 bytes"),
         (
@@ -102,7 +104,7 @@ def test_a_corpus_is_identified_by_its_text_however_and_wherever_it_was_saved(tm
             "line 3: expected a prompt, a tab and a reply",
         ),
     ],
-    ids=["utf-16", "cp1252", "blank", "large", "no tab"],
+    ids=["utf-16", "cp1252", "no mark", "three columns", "episodes", "blank", "large", "no tab"],
 )
 def test_a_bad_corpus_is_refused_with_the_cause(tmp_path, content, more, words):
     with pytest.raises(farroom.InputError, match=words):
@@ -115,5 +117,28 @@ def test_a_clone_learns_a_users_replies_and_can_be_watched(tmp_path):
     (trial,) = farroom.run(
         tmp_path / "suite.toml", out=tmp_path / "run", **options
     ).trials.itertuples()
-    assert (trial.validity, trial.diversity) == (1, 2 / 64)
+    assert (trial.validity, trial.diversity) == (1, 2 / 1024)
     assert command("watch", tmp_path / "run", "--video", tmp_path / "reply.gif") == 0
+    task(tmp_path, "Where are you?\tI am here.\nWho is it?\tIt is me.\n", "prompts = true")
+    assert command("watch", tmp_path / "run", "--video", tmp_path / "other.gif") == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        ('A cat\nsat. "It\nran." Oh\n\nEnd', ["a cat sat .", '" it ran . "', "oh", "end"]),
+        ("one line\nanother line\n", ["one line", "another line"]),
+        ("यह किताब है", ["यह किताब है"]),
+    ],
+    ids=["wrapped prose", "lines", "combining marks"],
+)
+def test_sentences_and_words_end_where_a_reader_would_end_them(tmp_path, text, sentences):
+    assert said(task(tmp_path, text).config.language) == sentences
+
+
+def test_a_reply_is_valid_only_for_a_prompt_that_it_can_follow(tmp_path):
+    language = task(tmp_path, "a\tyes\nb\tno\nb\tyes\n", "prompts = true").config.language
+    valid = [
+        [accepts(language, f"{w} <end>", at) for w in ("yes", "no")] for at in language.openings
+    ]
+    assert valid == [[True, False], [True, True], [True, True]]

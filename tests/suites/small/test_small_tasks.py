@@ -13,16 +13,16 @@ from farroom_suites.envs.lessons.beacon import floor_under_pixels
 from tests.trials import CPU, environment_named
 
 TASKS = {
-    "beacon": ("beacon", {}, ""),
-    "changing dungeon": ("dungeon", {"changing": True, "partitions": False}, ""),
-    "courtyard": ("courtyard", {"gesture_bits": 2}, ""),
-    "cue": ("cue", {}, ""),
-    "dungeon": ("dungeon", {"rooms": 2}, ""),
-    "goal-maze": ("goal-maze", {}, ""),
-    "lane": ("lane", {}, ""),
-    "obstacle": ("obstacle", {}, ""),
-    "replies": ("sentences", {"prompts": True}, ""),
-    "sentences": ("sentences", {}, ""),
+    "beacon": ("beacon", {}, "9eee01d4"),
+    "changing dungeon": ("dungeon", {"changing": True, "partitions": False}, "a8dfdb84"),
+    "courtyard": ("courtyard", {"gesture_bits": 2}, "39f3e6a1"),
+    "cue": ("cue", {}, "367c600a"),
+    "dungeon": ("dungeon", {"rooms": 2}, "d4e8ca03"),
+    "goal-maze": ("goal-maze", {}, "130d44a1"),
+    "lane": ("lane", {}, "b8a6f462"),
+    "obstacle": ("obstacle", {}, "e44134eb"),
+    "replies": ("sentences", {"prompts": True}, "6c155fc4"),
+    "sentences": ("sentences", {}, "0291aa07"),
 }
 each_task = pytest.mark.parametrize(("name", "settings", "pinned"), TASKS.values(), ids=TASKS)
 

@@ -11,13 +11,11 @@ from torch import Tensor
 
 from farroom.api import Blueprint, Config, Facts, Setup, Spaces, TextFile
 from farroom_suites.envs.program import Move, Program
-from farroom_suites.envs.ranges import random_to_expert
+from farroom_suites.envs.ranges import EPISODES, random_to_expert
 from farroom_suites.envs.sentences.corpus import corpus
 from farroom_suites.envs.sentences.grammar import grammar
 from farroom_suites.envs.sentences.language import BLANK, END, INVALID, Language
 
-PANEL = 64
-"""In an evaluation, a sentence scores only if it is the first of its kind among this many."""
 _EXCHANGE, _STATE, _ON_SCRIPT, _WRITTEN = range(4)
 
 
@@ -56,6 +54,7 @@ class Sentences(Program):
             has_success=True,
             has_expert=True,
             score_range=random_to_expert(cls, config, spaces),
+            evaluation_episodes=EPISODES,
             assessments=("validity", "diversity"),
         )
 
@@ -67,9 +66,6 @@ class Sentences(Program):
         self._openings, self._replies = self.table(language.openings), self.table(language.replies)
         self._one_hot = self.table(np.eye(len(self._words) + 1)[:, 1:], torch.float32)
         self._factors = self.table(np.random.default_rng(0).integers(1 << 62, size=self.horizon))
-        if setup.evaluation:
-            panel = torch.arange(setup.copies, device=setup.device) // PANEL
-            self._earlier = (panel[:, None] == panel).tril(-1)
 
     def begin(self) -> Tensor:
         exchange = self.roll(1) % len(self._prompts)
@@ -96,7 +92,7 @@ class Sentences(Program):
 
     def _repeats(self, sentence: Tensor) -> Tensor:
         """Equal sentences are equally long, so copies that began together end them together."""
-        return (self._earlier & (sentence[:, None] == sentence)).any(1)
+        return (sentence[:, None] == sentence).tril_(-1).any(1)
 
     def see(self, state: Tensor) -> Tensor:
         prompt = self._prompts.index_select(0, state[:, _EXCHANGE])
@@ -113,8 +109,8 @@ class Sentences(Program):
     def assess(self, outcomes: Tensor) -> Mapping[str, float]:
         """The share of sentences that are valid, and the share of those that are distinct."""
         valid = outcomes[outcomes != 0].tolist()
-        diversity = len(set(valid)) / len(valid) if valid else 0.0
-        return {"validity": len(valid) / len(outcomes), "diversity": diversity}
+        diversity = {"diversity": len(set(valid)) / len(valid)} if valid else {}
+        return {"validity": len(valid) / len(outcomes), **diversity}
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
         rows = (self._prompts[self.state[copy, _EXCHANGE]], self.state[copy, _WRITTEN:])
