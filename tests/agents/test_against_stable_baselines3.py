@@ -7,7 +7,7 @@ import farroom
 
 pytestmark = pytest.mark.slow
 
-DQN = {"replay_ratio": 8.0}
+DQN = {"replay_ratio": 8.0, "huber": True, "dueling": False, "orthogonal": False}
 SUITE = {
     "name": "outside-check",
     "seeds": 10,

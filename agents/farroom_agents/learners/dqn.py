@@ -12,7 +12,7 @@ after `monte_carlo_steps`.
 import copy
 import math
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import torch
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -67,6 +67,8 @@ class DQNConfig(NetworkConfig, TaskRewardConfig):
     n_step: int = Field(5, ge=1, le=1000, description="Rewards summed before bootstrapping.")
     monte_carlo: Fraction = Field(0.0, description="The Monte Carlo return's share of the target.")
     monte_carlo_steps: int = Field(500, ge=1, le=10_000, description="That return's longest reach.")
+    dueling: bool = Field(True, description="Learn a state's value apart from its actions'.")
+    orthogonal: bool = Field(True, description="Dense layers start orthogonal, not as torch's do.")
     huber: bool = Field(False, description="Errors beyond 1 count as 1 in the gradient.")
     double: bool = Field(True, description="The online network picks the action to bootstrap.")
     action_gap: float = Field(0.7, ge=0, lt=1, description="Strength of advantage learning.")
@@ -116,6 +118,11 @@ class QNetwork(nn.Module):
         actions = spaces.actions
         self.network = Network(spaces, config.width, actions + 1, 0.01, bfloat16=config.bfloat16)
         combination = torch.cat([torch.eye(actions) - 1 / actions, torch.ones(1, actions)])
+        if not config.dueling:
+            combination = torch.eye(actions + 1, actions)
+        if not config.orthogonal:
+            for layer in self.network.dense:
+                cast(nn.Linear, layer).reset_parameters()
         self.register_buffer("combination", combination, persistent=False)
 
     def forward(self, observation: Tensor) -> Tensor:

@@ -17,13 +17,15 @@ from farroom_agents.sb3.bridge import OutsideLearner, as_seen
 class SB3DQNConfig(DQNConfig):
     bfloat16: Literal[False] = False
     double: Literal[False] = False
+    dueling: Literal[False] = False
+    orthogonal: Literal[False] = False
     huber: Literal[True] = True
     action_gap: float = Field(0.0, ge=0, le=0, description="Not in Stable-Baselines3.")
     monte_carlo: float = Field(0.0, ge=0, le=0, description="Not in Stable-Baselines3.")
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        return super().defaults(blueprint) | {"action_gap": 0.0, "double": False, "huber": True}
+        return super().defaults(blueprint) | {"action_gap": 0.0, "double": False}
 
 
 class SB3DQN(OutsideLearner):
