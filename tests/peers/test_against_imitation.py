@@ -53,7 +53,11 @@ def ours(task, agent, seed, file):
         pass
     seconds, shown = time.perf_counter() - started, trial.agent.context.demonstrations
     action = shown.action * TORQUE if shown.action.is_floating_point() else shown.action
-    fields = {"observation": shown.observation, "after": shown.final_observation, "done": shown.done}
+    fields = {
+        "observation": shown.observation,
+        "after": shown.final_observation,
+        "done": shown.done,
+    }
     np.savez(file, action=action[:, 0], **{name: field[:, 0] for name, field in fields.items()})
     figures = complete(trial).figures
     return figures.score, seconds, figures.expert_score

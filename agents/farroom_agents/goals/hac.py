@@ -143,16 +143,13 @@ class HAC(Agent):
     def _act(self, pursuit: Pursuit, observation: Tensor, first: Tensor, *, trains: bool) -> Tensor:
         config, logits = self.config, self._logits(observation)
         here = self.vocabulary.matches(observation)
-        arrived, late = (
-            here.gather(1, pursuit.subgoal[:, None])[:, 0],
-            pursuit.spent >= config.patience,
-        )
+        arrived = here.gather(1, pursuit.subgoal[:, None])[:, 0]
+        late = pursuit.spent >= config.patience
         names, preference = first | arrived | late, self.manager(observation)
         explores, tests = torch.rand(2, len(first), device=first.device)
         if trains:
-            self.misses.add(
-                late & pursuit.tested & ~arrived & ~first, pursuit.origin, pursuit.subgoal
-            )
+            missed = late & pursuit.tested & ~arrived & ~first
+            self.misses.add(missed, pursuit.origin, pursuit.subgoal)
             rare = -config.rarity * self.vocabulary.visits[:-1].clamp(min=1).log()
             drawn = rare - torch.rand_like(preference).log_().neg_().log_()
             preference = torch.where(explores[:, None] < self._epsilon, drawn, preference)
@@ -175,10 +172,7 @@ class HAC(Agent):
         self._epsilon = 1 - progress * (1 - config.final_epsilon)
         for optimiser in self.optimisers:
             optimiser.scale_rate(min(1, 4 * (1 - progress)))
-        batch = env.collect(
-            lambda seen, first: (self._pursuit(seen, first), first),
-            config.rollout,
-        )
+        batch = env.collect(lambda seen, first: (self._pursuit(seen, first), first), config.rollout)
         assert batch.note is not None
         self.vocabulary.add(batch.final_observation.flatten(0, 1))
         self.replay.add(batch, batch.reward, first=batch.note)
