@@ -7,10 +7,12 @@ from torch.testing import assert_close
 
 from farroom.api import Spaces
 from farroom.experts.taught import taught
-from farroom_agents.imitation.airl import AIRLConfig, RewardModel
+from farroom_agents.imitation.adversarial import AdversarialConfig, ImitationStream, absorbed
+from farroom_agents.imitation.airl import RewardModel
 from farroom_agents.imitation.gail import Discriminator
 from farroom_agents.imitation.side_views import corrected
 from farroom_agents.imitation.third_person import confusion, probe_accuracy
+from farroom_agents.parts.rewards import TaskReward
 from farroom_suites.envs.lessons.beacon import Beacon
 from farroom_suites.envs.lessons.courtyard import Courtyard
 from farroom_suites.envs.lessons.cue import Cue
@@ -28,6 +30,7 @@ from tests.trials import (
     start,
     tensors,
     train,
+    transitions,
 )
 
 
@@ -107,7 +110,8 @@ def test_a_recurrent_learner_reads_each_label_with_the_memory_that_acting_had():
     rows = torch.arange(40, data.size).view(-1, 3)
     memory = data.new_memory()
     acted = [memory(data.observations[row], data.observations[row, 2] > 0) for row in rows]
-    assert_close(data._outputs(rows.flatten()), torch.cat(acted))
+    found, outputs = data._outputs(rows[10:].flatten())
+    assert_close(outputs, torch.cat(acted)[found - 40])
 
 
 def test_recurrent_ppo_learns_from_the_outputs_that_it_acted_on():
@@ -138,7 +142,9 @@ def test_a_memory_carries_the_cue_to_the_fork(name, settings):
 
 def test_airls_logit_by_hand():
     spaces = Spaces((1,), torch.float32, 2)
-    model = RewardModel(AIRLConfig(discount=0.5), context_for(spaces), lambda seen, action: -action)
+    model = RewardModel(
+        AdversarialConfig(discount=0.5), context_for(spaces), lambda seen, action: -action
+    )
     model._g, model._h = (lambda seen: 10 * seen), (lambda seen: seen)
     logit = model.logit(torch.tensor([[2.0]]), torch.tensor([0.25]), torch.tensor([[6.0]]))
     assert logit.tolist() == [20 + 3 - 2 + 0.25]
@@ -157,7 +163,7 @@ def test_the_fresh_learner_starts_untrained_and_the_reward_is_frozen_for_it():
 
 
 def test_airl_recovers_a_reward_that_is_highest_at_the_goal():
-    trial = start("airl", 60_000, Courtyard, None, {"copies": 32, "rollout": 64})
+    trial = start("airl-transfer", 120_000, Courtyard, None, {"copies": 32, "rollout": 64})
     visits = complete(trial).visits
     assert visits.cells[torch.tensor(visits.rewards).argmax()] == trial._env._goal
 
@@ -211,3 +217,17 @@ def test_a_teacher_with_a_memory_labels_the_same_after_a_restart(name):
     assert tensors(resumed._env.state_dict()["_memory"]).any()
     complete(resumed)
     assert torch.equal(resumed.agent.learner.labels, whole.agent.learner.labels)
+
+
+def test_an_ending_is_charged_for_only_where_the_expert_never_ends():
+    reward, ends = torch.tensor([[1.0, 5.0]]), torch.tensor([[False, True]])
+    assert absorbed(reward, ends, 0.75).tolist() == [[1, 5 - 2 * 3]]
+    batch, found = transitions(reward, reward=reward, terminated=ends), []
+    for expert_ends in (ends, ends & False):
+        context = context_for(None, demonstrations=batch._replace(terminated=expert_ends))
+        found += (
+            ImitationStream(AdversarialConfig(discount=0.75), context, TaskReward())
+            .learn(batch)[0]
+            .tolist()
+        )
+    assert found == [[1, 5], [1, -1]]

@@ -122,9 +122,7 @@ def test_each_learner_solves_a_small_task(name, pixels):
 
 @pytest.mark.parametrize("name", ["ppo", "bc", "dagger", "dart", "gail", "airl"])
 def test_continuous_actions_are_learned(name):
-    settings = {"learning_rate": 3e-3} | (
-        {"discriminator_learning_rate": 3e-3} if name == "airl" else {}
-    )
+    settings = {"learning_rate": 3e-3}
     assert on_signs(name, {"continuous": True}, settings, steps=36_000).success >= 0.9
 
 

@@ -2,7 +2,9 @@
 
 The reward's return runs on through the end of an episode. Otherwise a reward that is always
 positive would pay for surviving, and one that is always negative for ending (Kostrikov et al.,
-2019).
+2019). But a fresh start looks like the expert, so ending would still pay a learner that has
+strayed. Where no demonstration ends before its time limit, an ending is therefore charged for, much
+as their absorbing state would be.
 """
 
 from abc import abstractmethod
@@ -37,6 +39,9 @@ class AdversarialConfig(PPOConfig, ShownConfig):
         own = {"reward_scaling": "normalised", "discount": 0.9, "entropy_weight": 0.06}
         if kind_of(blueprint) == "vector":
             own |= {"learning_rate": 1.5e-3, "discriminator_learning_rate": 3e-3}
+        if kind_of(blueprint) == "other":
+            own |= {"width": 64, "epochs": 6, "learning_rate": 3e-3, "entropy_weight": 0.01}
+            own |= {"discriminator_learning_rate": 1e-2, "discriminator_share": 1.0}
         if blueprint.spaces.continuous:
             del own["entropy_weight"]
         return super().defaults(blueprint) | own
@@ -81,18 +86,35 @@ class Adversary(RewardSource):
         return {"discriminator_loss": loss}
 
 
-def imitation_stream(
-    config: AdversarialConfig, context: Context, source: RewardSource, *, episodic: bool = False
-) -> Stream:
-    return Stream(
-        "imitation",
-        source,
-        context,
-        weight=config.reward_weight,
-        discount=config.discount,
-        episodic=episodic,
-        scaling=config.reward_scaling,
-    )
+def absorbed(reward: Tensor, ends: Tensor, discount: float) -> Tensor:
+    """Charges each step marked in `ends` as if the worst reward here followed for ever. [T, B]."""
+    return reward + ends * (reward.min() - reward.mean()) * discount / max(1 - discount, 1e-3)
+
+
+class ImitationStream(Stream):
+    def __init__(
+        self,
+        config: AdversarialConfig,
+        context: Context,
+        source: RewardSource,
+        *,
+        episodic: bool = False,
+    ) -> None:
+        super().__init__(
+            "imitation",
+            source,
+            context,
+            weight=config.reward_weight,
+            discount=config.discount,
+            episodic=episodic,
+            scaling=config.reward_scaling,
+        )
+        assert context.demonstrations is not None
+        self._expert_ends = context.demonstrations.terminated.any() | episodic
+
+    def learn(self, batch: Transitions) -> tuple[Tensor, Diagnostics]:
+        reward, diagnostics = super().learn(batch)
+        return absorbed(reward, batch.terminated & ~self._expert_ends, self.discount), diagnostics
 
 
 class Adversarial(Shown, Composed):

@@ -8,29 +8,20 @@ of an episode, across which h does not cancel.
 """
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from farroom.api import Blueprint, Context, Transitions
+from farroom.api import Context, Transitions
 from farroom_agents.imitation.adversarial import (
     Adversarial,
     AdversarialConfig,
     Adversary,
-    imitation_stream,
+    ImitationStream,
 )
 from farroom_agents.parts.batches import in_pieces
-from farroom_agents.parts.kinds import kind_of
 from farroom_agents.parts.networks import Network
-
-
-class AIRLConfig(AdversarialConfig):
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        # A quick discriminator rewards the demonstrations' very tiles above what they were for.
-        slow = {"discriminator_learning_rate": 2e-4, "discriminator_share": 0.5, "discount": 0.97}
-        return super().defaults(blueprint) | (slow if kind_of(blueprint) == "vector" else {})
 
 
 def shaped(reward: Tensor, before: Tensor, after: Tensor, discount: float) -> Tensor:
@@ -39,7 +30,7 @@ def shaped(reward: Tensor, before: Tensor, after: Tensor, discount: float) -> Te
 
 class RewardModel(Adversary):
     def __init__(
-        self, config: AIRLConfig, context: Context, log_p: Callable[[Tensor, Tensor], Tensor]
+        self, config: AdversarialConfig, context: Context, log_p: Callable[[Tensor, Tensor], Tensor]
     ) -> None:
         self._g, self._h = (
             Network(context.spaces, config.discriminator_width, 1, 0.01) for _ in "gh"
@@ -67,13 +58,13 @@ class RewardModel(Adversary):
 class AIRL(Adversarial):
     """PPO on a reward that it recovers from the demonstrations."""
 
-    Config: ClassVar[type[AIRLConfig]] = AIRLConfig
+    Config: ClassVar[type[AdversarialConfig]] = AdversarialConfig
 
-    def __init__(self, config: AIRLConfig, context: Context) -> None:
+    def __init__(self, config: AdversarialConfig, context: Context) -> None:
         self.rewards = RewardModel(
             config, context, lambda *step: self.learner.log_probability(*step)
         )
-        super().__init__(config, context, [imitation_stream(config, context, self.rewards)])
+        super().__init__(config, context, [ImitationStream(config, context, self.rewards)])
 
     def recovered_reward(self, observation: Tensor) -> Tensor | None:
         return self.rewards.state_reward(observation)

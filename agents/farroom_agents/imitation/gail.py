@@ -13,7 +13,7 @@ from farroom_agents.imitation.adversarial import (
     Adversarial,
     AdversarialConfig,
     Adversary,
-    imitation_stream,
+    ImitationStream,
 )
 from farroom_agents.parts.actions import as_input
 from farroom_agents.parts.batches import in_pieces
@@ -53,5 +53,5 @@ class GAIL(Adversarial):
     Config = AdversarialConfig
 
     def __init__(self, config: AdversarialConfig, context: Context) -> None:
-        stream = imitation_stream(config, context, Discriminator(config, context))
+        stream = ImitationStream(config, context, Discriminator(config, context))
         super().__init__(config, context, [stream])

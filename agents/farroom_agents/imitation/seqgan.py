@@ -17,9 +17,9 @@ from farroom_agents.imitation.adversarial import (
     Adversarial,
     AdversarialConfig,
     Adversary,
+    ImitationStream,
     discriminator_loss,
     draw,
-    imitation_stream,
 )
 from farroom_agents.parts.batches import in_pieces
 from farroom_agents.parts.networks import Network
@@ -85,7 +85,7 @@ class SeqGAN(Adversarial):
     def __init__(self, config: SeqGANConfig, context: Context) -> None:
         self.critic = Critic(config, context)
         super().__init__(
-            config, context, [imitation_stream(config, context, self.critic, episodic=True)]
+            config, context, [ImitationStream(config, context, self.critic, episodic=True)]
         )
         self._updates = 0
 

@@ -20,10 +20,10 @@ from farroom_agents.imitation.adversarial import (
     Adversarial,
     AdversarialConfig,
     Adversary,
+    ImitationStream,
     Rows,
     discriminator_loss,
     draw,
-    imitation_stream,
 )
 from farroom_agents.parts.batches import in_pieces
 from farroom_agents.parts.networks import Network, perceptron
@@ -119,7 +119,7 @@ class ThirdPerson(Adversarial):
 
     def __init__(self, config: ThirdPersonConfig, context: Context) -> None:
         self.viewer = Viewer(config, context)
-        super().__init__(config, context, [imitation_stream(config, context, self.viewer)])
+        super().__init__(config, context, [ImitationStream(config, context, self.viewer)])
 
     def report(self) -> dict[str, float]:
         """How well the two views of random play can be told apart from the features."""

@@ -12,15 +12,16 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from farroom.api import Context, Diagnostics, Policy, TrainingEnvironment, Transitions
-from farroom_agents.imitation.adversarial import imitation_stream
-from farroom_agents.imitation.airl import AIRL, AIRLConfig
+from farroom.api import Blueprint, Context, Diagnostics, Policy, TrainingEnvironment, Transitions
+from farroom_agents.imitation.adversarial import AdversarialConfig, ImitationStream
+from farroom_agents.imitation.airl import AIRL
 from farroom_agents.learners.ppo import PPO
 from farroom_agents.parts.batches import in_pieces
+from farroom_agents.parts.kinds import kind_of
 from farroom_agents.parts.rewards import RewardSource
 
 
-class TransferConfig(AIRLConfig):
+class TransferConfig(AdversarialConfig):
     recovery_steps: PositiveInt | None = Field(
         None, description="Steps for AIRL; at most, and by default, half of the budget."
     )
@@ -30,6 +31,12 @@ class TransferConfig(AIRLConfig):
     reward: Literal["recovered", "constant"] = Field(
         "recovered", description="What the fresh learner is paid. A constant is the control."
     )
+
+    @classmethod
+    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
+        # A quick discriminator rewards the demonstrations' very tiles above what they were for.
+        slow = {"discriminator_learning_rate": 2e-4, "discriminator_share": 0.5, "discount": 0.97}
+        return super().defaults(blueprint) | (slow if kind_of(blueprint) == "vector" else {})
 
 
 class StateReward(RewardSource):
@@ -50,7 +57,7 @@ class RewardTransfer(AIRL):
     def __init__(self, config: TransferConfig, context: Context) -> None:
         super().__init__(config, context)
         self._pay = StateReward(self._frozen_reward)
-        self.pupil = PPO(config, context, [imitation_stream(config, context, self._pay)])
+        self.pupil = PPO(config, context, [ImitationStream(config, context, self._pay)])
         switch = min(config.recovery_steps or context.budget, context.budget // 2)
         self.learner.span, self.pupil.span = range(switch), range(switch, context.budget)
 

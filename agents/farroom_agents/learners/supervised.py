@@ -1,7 +1,8 @@
 """Fitting a policy to labelled states, starting from the demonstrations."""
 
+import math
 from collections.abc import Mapping
-from typing import Any, Literal, Self, cast
+from typing import Any, Literal, Self
 
 import torch
 from pydantic import Field
@@ -63,7 +64,7 @@ def firsts(episodes: Transitions) -> Tensor:
 class Supervised(Stateful):
     """`room` is how many labels may be added to the demonstrations' own."""
 
-    saved = ("model", "optimiser", "observations", "labels", "previous", "size")
+    saved = ("model", "optimiser", "observations", "labels", "first", "previous", "size")
 
     def __init__(self, config: SupervisedConfig, context: Context, room: int = 0) -> None:
         shown, spaces = context.demonstrations, context.spaces
@@ -82,7 +83,8 @@ class Supervised(Stateful):
         self.observations = shown.observation.new_zeros(rows, *shown.observation.shape[2:])
         self.labels = shown.action.new_zeros(rows, *shown.action.shape[2:])
         self.previous = torch.zeros(rows, dtype=torch.int64, device=context.device)
-        """The row of the step before. An episode's first step points to itself."""
+        """The row of the same copy's step before, whether or not an episode began in between."""
+        self.first = torch.zeros_like(self.previous, dtype=torch.bool)
         self.size = 0
         self.add(shown.observation, shown.action, firsts(shown))
 
@@ -94,27 +96,33 @@ class Supervised(Stateful):
             labels.flatten(0, 1),
         )
         own = torch.arange(rows.start, rows.stop, device=first.device)
-        self.previous[rows] = own - first.shape[1] * ~first.flatten()
+        self.previous[rows], self.first[rows] = (own - first.shape[1]) % rows.stop, first.flatten()
         self.size = rows.stop
 
-    def _outputs(self, index: Tensor) -> Tensor:
-        """A recurrent network reads the window that leads up to each row."""
+    def _outputs(self, index: Tensor) -> tuple[Tensor, Tensor]:
+        """Rows, and the network's outputs for them.
+
+        A recurrent network gives the window of rows that ends at each, having first read as many
+        again, so that every one of them has a whole window behind it.
+        """
         if not self.config.recurrent:
-            return cast(Tensor, self.network(self.observations.index_select(0, index)))
-        way = [index]
-        for _ in range(self.config.window - 1):
+            return index, self.network(self.observations.index_select(0, index))
+        window, way = self.config.window, [index]
+        for _ in range(2 * window - 2):
             way.insert(0, self.previous.take(way[0]))
         rows = torch.stack(way)
         blank = torch.zeros(len(index), self.config.width, device=index.device)
-        outputs = self.network(self.observations[rows], self.previous.take(rows) == rows, blank)[0]
-        return cast(Tensor, outputs[-1])
+        outputs, _ = self.network(self.observations[rows], self.first.take(rows), blank)
+        return rows[-window:].flatten(), outputs[-window:].flatten(0, 1)
 
     def fit(self, updates: int, progress: float) -> Diagnostics:
         """The step size falls linearly as `progress` goes from 0 to 1."""
+        config = self.config
         self.optimiser.scale_rate(1 - progress)
-        shape = (updates, self.config.batch_size)
-        for index in torch.randint(self.size, shape, device=self.labels.device):
-            log_p, _ = self.head.judge(self._outputs(index), self.labels.index_select(0, index))
+        draws = math.ceil(config.batch_size / (config.window if config.recurrent else 1))
+        for index in torch.randint(self.size, (updates, draws), device=self.labels.device):
+            rows, outputs = self._outputs(index)
+            log_p, _ = self.head.judge(outputs, self.labels.index_select(0, rows))
             loss = self.optimiser.minimise(-log_p.mean())
         return {"cloning_loss": loss, "labels": self.size}
 
