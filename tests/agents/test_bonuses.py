@@ -13,7 +13,7 @@ from farroom_agents.bonuses.icm import ICM
 from farroom_agents.bonuses.noveld import NovelD, novelty_gain
 from farroom_agents.bonuses.rnd import RND
 from farroom_agents.bonuses.simhash import SimHash
-from farroom_agents.bonuses.subspace import SubspaceCounts
+from farroom_agents.bonuses.subspace import SubspaceCounts, persistence
 from tests.trials import (
     AGENTS,
     CPU,
@@ -225,3 +225,12 @@ def test_curiosity_alone_is_never_shown_the_reward(name):
     trial = start(name, 512, Clock, settings=brief(name))
     assert complete(trial).curve[-1].diagnostics["task_reward"] == 0
     assert trial._meter.tally.first_reward_step == 8
+
+
+def test_an_input_that_is_unrelated_to_its_last_value_is_dropped():
+    assert persistence(torch.tensor([1.0, 1.0]), torch.tensor([2.0, 0.5])).tolist() == [0, 0.75]
+    bonus = build(SubspaceCounts, VECTORS, inputs=12)
+    before, after = torch.randint(2, (2, 2000, 2, 12)).float()
+    after[..., 3:] = after[..., 3:].where(torch.rand(2000, 2, 9) < 0.6, before[..., 3:])
+    bonus.observe(transitions(before, after))
+    assert bonus.factors.any(1).tolist() == [False] * 3 + [True] * 9

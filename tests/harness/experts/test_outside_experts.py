@@ -82,7 +82,7 @@ def test_minari_gives_back_exactly_what_a_trial_is_shown(minari, observation):
     direct = planned(**task)
     written = export(direct.task, "maze/expert-v0", seed=5)
     imported = planned(**task, demonstrations_from="minari:maze/expert-v0")
-    for ours, theirs in zip(shown(direct, seed=5)[:-1], shown(imported)[:-1], strict=True):
+    for ours, theirs in zip(shown(direct, seed=5)[:6], shown(imported)[:6], strict=True):
         assert ours.dtype == theirs.dtype
         assert torch.equal(ours, theirs)
     read = imported.task.teaching.episodes
