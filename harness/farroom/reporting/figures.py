@@ -214,6 +214,8 @@ def series(points: pd.DataFrame, across: str) -> Figure:
             )
             axes.plot(line.index, line["mean"], **look)
         axes.set(title=title, xlabel=_short(across), yscale="log" if title == "Cost" else "linear")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(NullFormatter())
         if (points["x"] > 0).all():
             axes.set_xscale("log")
             axes.xaxis.set_minor_locator(NullLocator())

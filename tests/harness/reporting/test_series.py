@@ -34,6 +34,7 @@ def test_tasks_that_differ_in_one_number_are_a_series_unless_it_is_a_seed(tmp_pa
     assert farroom("report", tmp_path / "run", "--out", tmp_path / "run") == 0
     (figure,) = (tmp_path / "run" / "figures").glob("series-*.svg")
     assert ">Cost<" in figure.read_text()
+    assert "$" not in figure.read_text()
 
 
 def test_labels_are_plotted_as_they_were_counted_and_other_sweeps_as_they_were_set(tmp_path):
