@@ -10,7 +10,7 @@ import pytest
 from farroom.planning.catalogue import catalogue, load_class
 from farroom.results import store
 from tests.harness.studies import Study, until
-from tests.trials import ANYWHERE
+from tests.trials import ANYWHERE, agent_named
 
 TASKS = {
     "maze": 'env = "maze"\nmax_steps = 60\nsticky = 0.25\ntv = "static"',
@@ -74,7 +74,7 @@ def test_a_few_kills_change_no_result(tmp_path):
 @pytest.mark.slow
 def test_fifty_kills_change_no_result_of_any_agent_on_any_environment(tmp_path):
     """Agents that need a task of their own are resumed in tests/agents/test_every_agent.py."""
-    own = ANYWHERE
+    own = [name for name in ANYWHERE if not agent_named(name).retraces]  # Static rules that out.
     resumed = survive(tmp_path, suite(TASKS, own), kills=max(50, 3 * len(own)))
     print(f"{len(resumed)} of {3 * len(own)} trials resumed: {resumed}")
     assert len(resumed) >= 2 * len(own)
