@@ -27,8 +27,10 @@ def track_answer(board: pd.DataFrame, shared: pd.DataFrame) -> str:
     if len(shared) > board["rank"].count():
         return f"On the tasks that all agents ran, {_leader(shared)}"
     ranked, others = board[board["rank"].notna()], list(board[board["rank"].isna()]["agent"])
-    if ranked.empty:
+    if not board["tasks"].any():
         return "No agent has a score to rank."
+    if ranked.empty:
+        return "The agents' tasks differ, so they are compared task by task and not ranked."
     return _leader(ranked) + (
         f" Not ranked, for lack of tasks: {listing(others)}." if others else ""
     )

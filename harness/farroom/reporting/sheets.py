@@ -96,7 +96,13 @@ def _track_notes(agents: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
             f"No success is defined for {listing(list(undefined))}, so there a seed is successful "
             "if it beats the low score (0 if none is given)."
         )
-    if (agents["rank"].isna() & (agents["tasks"] > 0)).any():
+    unranked = (agents["rank"].isna() & (agents["tasks"] > 0)).any()
+    if unranked and agents["rank"].isna().all():
+        notes.append(
+            "No agent is ranked here: their tasks differ, and each one's figures cover its own. "
+            "With --tasks, a report ranks on the tasks that you choose."
+        )
+    elif unranked:
         ranked = done[done["agent"].isin(agents[agents["rank"].notna()]["agent"])]
         tasks = ranked[~ranked["task"].isin(unranged["task"])] if scale != "raw" else ranked
         notes.append(

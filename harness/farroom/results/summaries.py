@@ -135,10 +135,15 @@ def shared_trials(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def _ranks(track: Track, estimates: dict[str, dict[str, Estimate]]) -> dict[str, tuple[int, int]]:
-    """Only agents with the same tasks are ranked: the largest set of tasks that any agent has."""
+    """Only agents with the same tasks are ranked: the largest set of tasks that any agent has.
+
+    If one agent alone has that set, nobody is: it would come first whatever its rivals scored.
+    """
     sets = [frozenset(track.scores[agent]) for agent in estimates]
     widest = max(sets, key=lambda tasks: (len(tasks), sets.count(tasks)), default=None)
     ranked = [agent for agent, tasks in zip(estimates, sets, strict=True) if tasks == widest]
+    if len(ranked) == 1 < len(estimates):
+        return {}
     ranges = rank_ranges([(estimates[agent]["iqm"], estimates[agent]["mean"]) for agent in ranked])
     return dict(zip(ranked, ranges, strict=True))
 
@@ -159,7 +164,7 @@ def _with_interval(
 def _note(scores: list[Floats], *, ranked: bool, finished: int) -> str:
     if not scores:
         return "no task with a score range" if finished else "no finished trial"
-    notes = [] if ranked else ["not ranked: it lacks some tasks"]
+    notes = [] if ranked else ["not ranked: the agents' tasks differ"]
     if min(map(len, scores)) < MINIMUM_SEEDS:
         notes.append(f"under {MINIMUM_SEEDS} seeds: no interval")
     elif all(np.ptp(values) == 0 for values in scores):

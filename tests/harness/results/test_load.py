@@ -76,12 +76,13 @@ def test_skipping_the_hard_task_earns_no_rank(tmp_path):
     unfit = cell("hard", "picky", ["planned"] * 3, status="not_applicable", reason="no expert")
     cells = cell("easy", "picky", [0.9] * 3), unfit
     cells += cell("easy", "whole", [1] * 3), cell("hard", "whole", [0] * 3)
+    cells += cell("easy", "weak", [0] * 3), cell("hard", "weak", [0] * 3)
     results = load(write_run(tmp_path, *cells))
     rows = results.leaderboard()
-    assert rows["agent"].tolist() == ["whole", "picky"]
-    assert rows["rank"].isna().tolist() == [False, True]
-    assert rows["missing"].tolist() == [0, 0]
-    pair = results.improvement().query("agent == 'whole'").iloc[0]
+    assert rows["agent"].tolist() == ["whole", "weak", "picky"]
+    assert rows["rank"].isna().tolist() == [False, False, True]
+    assert rows["missing"].tolist() == [0, 0, 0]
+    pair = results.improvement().query("agent == 'whole' and over == 'picky'").iloc[0]
     assert pair[["tasks", "probability"]].tolist() == [1, 1]
 
 
@@ -176,7 +177,7 @@ def test_choosing_tasks_ranks_the_agents_that_ran_them(tmp_path):
     cells = cell("easy", "a", [0.5] * 3), cell("hard", "a", [0] * 3), cell("hard", "c", [1] * 3)
     ours = write_run(tmp_path / "ours", *cells)
     mine = write_run(tmp_path / "mine", cell("easy", "b[size=2]", [1] * 3))
-    assert board(mine, ours)["rank"].dropna().to_dict() == {"a": 1}
+    assert board(mine, ours)["rank"].isna().all()
     assert board(mine, ours, tasks="easy")["rank"].to_dict() == {"b[size=2]": 1, "a": 2}
     assert set(board(mine, ours, agents=["b,c"]).index) == {"b[size=2]", "c"}
     with pytest.raises(InputError, match=r"no 'esy'\. Did you mean 'easy'"):
