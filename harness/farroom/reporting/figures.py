@@ -120,10 +120,10 @@ def _line(style: Style) -> dict[str, Any]:
 
 
 def intervals(board: pd.DataFrame, styles: Styles) -> Figure:
-    """One track's aggregates. An agent that lacks tasks is drawn hollow."""
+    """One track's aggregates. An agent without a rank is drawn hollow."""
     titles = {"iqm": "IQM", "mean": "Mean", "median": "Median"}
     if board["optimality_gap"].notna().any():
-        titles["optimality_gap"] = "Optimality gap (lower is better)"
+        titles["optimality_gap"] = "Optimality gap"
     rows = board.to_dict("records")
     labels = [
         _short(row["agent"])
