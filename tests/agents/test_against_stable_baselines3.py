@@ -22,7 +22,9 @@ SUITE = {
 
 def test_no_learner_of_ours_scores_detectably_less(tmp_path):
     pytest.importorskip("stable_baselines3")
-    scores = farroom.run(SUITE, out=tmp_path, device="cpu").trials.groupby(["task", "agent"]).score
+    # Seeds under 20 have influenced settings, so they would flatter our side.
+    trials = farroom.run(SUITE, out=tmp_path, first_seed=20, device="cpu").trials
+    scores = trials.groupby(["task", "agent"]).score
     print(scores.agg(["mean", "std", "count"]))
     for task in SUITE["tasks"]:
         for learner in ("ppo", "dqn"):
