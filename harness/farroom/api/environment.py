@@ -84,6 +84,8 @@ class Blueprint:
     """Set where an evaluation's episodes are judged together, so that their number is fixed."""
     assessments: tuple[str, ...] = ()
     """The names in what `Environment.assess` returns."""
+    score_bounds: tuple[float | None, float | None] = (None, None)
+    """The least and the most that an episode can score; None where there is no such limit."""
 
 
 @dataclass(frozen=True)

@@ -209,4 +209,5 @@ def _identify(
         sources=used.sources,
         libraries=used.libraries,
         score_range=task.score_range,
+        score_bounds=task.blueprint.score_bounds,
     )

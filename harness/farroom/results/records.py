@@ -127,6 +127,9 @@ class TrialRecord(Record):
     """A digest for each module that the trial used."""
     libraries: dict[str, str] = {}
     score_range: tuple[float, float] | None = None
+    """The scores that normalise to 0 and 1. A score may lie outside them."""
+    score_bounds: tuple[float | None, float | None] | None = None
+    """The least and the most that an episode can score. None if the record does not say."""
     figures: Figures = Figures()
     curve: list[CurvePoint] = []
     provenance: Provenance = Provenance()
