@@ -1,6 +1,6 @@
 """The errors that users see, and the words that help to mend them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -20,3 +20,9 @@ def nearest(found: str, valid: Iterable[str]) -> str:
     listing = f"Valid: {', '.join(names)}." if len(names) <= 60 else ""
     close = get_close_matches(found.lower(), names, n=1, cutoff=0.5 if listing else 0)
     return f"Did you mean {close[0]!r}? {listing}".strip() if close else listing
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    """Such as "a, b and 3 more"."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

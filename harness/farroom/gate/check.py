@@ -1,23 +1,21 @@
 """The regression gate: each task and agent against a baseline, over seeds.
 
-Cells match on task, protocol and agent name, never on the agent's settings or code.
+Pairs match on task, protocol and agent name, never on the agent's settings or code.
 """
 
-import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from farroom.errors import InputError
+from farroom.errors import InputError, listed
 from farroom.gate.verdict import Finding, Outcome, Verdict
-from farroom.planning.sources import file_digest
-from farroom.results import store
 from farroom.results.frames import trials_frame
 from farroom.results.pooling import Entry, protocol_differences
 from farroom.results.records import TrialRecord
 from farroom.results.sources import read_source
+from farroom.results.staleness import with_outdated_marked
 from farroom.statistics import regression
 from farroom.statistics.intervals import Floats, mean_of
 from farroom.statistics.permutation import p_of_drop, smallest_p
@@ -51,9 +49,15 @@ class Comparison:
     seeds_needed: int = 0
 
 
-def check(new: Path | str, against: Path | str, *, only_shared: bool = False) -> Verdict:
-    """Compare two sources. With `only_shared`, cells that one of them lacks are left out."""
-    before, after = _sides(against), _sides(new)
+def check(
+    new: Path | str, against: Path | str, *, only_shared: bool = False, as_stored: bool = False
+) -> Verdict:
+    """Compare two sources.
+
+    `only_shared` leaves out the task-agent pairs that one of them lacks. `as_stored` judges the
+    new trials even if their code has changed since, to compare two past runs.
+    """
+    before, after = _sides(against, as_stored=True), _sides(new, as_stored=as_stored)
     shared = [key for key in after if key in before and len(before[key].done)]
     unknown = [key for key in after if key not in shared]
     absent = [key for key in before if key not in after]
@@ -69,8 +73,11 @@ def check(new: Path | str, against: Path | str, *, only_shared: bool = False) ->
             "or pass --only-shared to compare the rest."
         )
     notes = _check_protocols(shared, before, after)
-    if edited := _edited_since(Path(new), after):
-        notes.append(f"{edited} changed since the run. To judge today's code, run it again.")
+    if any(side.records[0].outdated for side in after.values()):
+        notes.append(
+            "To judge today's code, run the suite again. To judge the stored trials whatever "
+            "their code, pass --as-stored."
+        )
 
     level = regression.cell_level(len(shared))
     comparisons = [_compare(key, before[key], after[key], level) for key in shared]
@@ -79,7 +86,7 @@ def check(new: Path | str, against: Path | str, *, only_shared: bool = False) ->
         findings = [
             replace(f, outcome="undecided") if f.outcome == "passed" else f for f in findings
         ]
-        notes.append("No cell could have failed. The baseline needs agents that score.")
+        notes.append("No score could have fallen. The baseline needs agents that score.")
     elif idle := [key for key, c in zip(shared, comparisons, strict=True) if not c.guarded]:
         notes.append(f"Not guarded, as the baseline has too little to lose: {_names(idle)}.")
 
@@ -93,7 +100,7 @@ def check(new: Path | str, against: Path | str, *, only_shared: bool = False) ->
     if partial := [key for key in shared if len(before[key].done) < len(before[key].records)]:
         notes.append(f"The baseline has unfinished seeds in {_names(partial)}.")
     notes.append(
-        f"A cell fails at p <= {level:.2g}: {regression.FALSE_ALARMS:.1%} false alarms, shared "
+        f"A pair fails at p <= {level:.2g}: {regression.FALSE_ALARMS:.1%} false alarms, shared "
         f"among {len(shared)}. 'Detectable' is the drop that would be caught 9 times in 10."
     )
     changes = pd.DataFrame([row for c in comparisons for row in c.changes], columns=CHANGE_COLUMNS)
@@ -101,8 +108,12 @@ def check(new: Path | str, against: Path | str, *, only_shared: bool = False) ->
     return Verdict("Regression", findings, changes, notes, needed or None)
 
 
-def _sides(path: Path | str) -> dict[Key, Side]:
+def _sides(path: Path | str, *, as_stored: bool) -> dict[Key, Side]:
     source = read_source(path)
+    if as_stored:
+        source.records = [record.model_copy(update={"outdated": None}) for record in source.records]
+    else:
+        source.records = with_outdated_marked(source)
     entries = [
         Entry(source, position, record, record.task, record.agent)
         for position, record in enumerate(source.records)
@@ -118,20 +129,8 @@ def _sides(path: Path | str) -> dict[Key, Side]:
     return sides
 
 
-def _edited_since(run: Path, sides: dict[Key, Side]) -> str:
-    """The user's files beside the suite that are no longer what a run folder's trials used."""
-    folder = store.read_manifest(run).code_folder if (run / store.MANIFEST).exists() else None
-    if folder is None:
-        return ""
-    used = {item for side in sides.values() for item in side.records[0].sources.items()}
-    files = ((run / folder / f"{module.replace('.', '/')}.py", digest) for module, digest in used)
-    edited = {f.name for f, digest in files if f.exists() and file_digest(f.read_bytes()) != digest}
-    return ", ".join(sorted(edited))
-
-
-def _names(keys: list[Key], most: int = 12) -> str:
-    more = f" and {len(keys) - most} more" if len(keys) > most else ""
-    return ", ".join("/".join(key) for key in keys[:most]) + more
+def _names(keys: list[Key]) -> str:
+    return listed(["/".join(key) for key in keys], 12)
 
 
 def _check_protocols(keys: list[Key], before: dict[Key, Side], after: dict[Key, Side]) -> list[str]:
@@ -169,7 +168,10 @@ def _compare(key: Key, old: Side, new: Side, level: float) -> Comparison:
 
     metrics = [m for m in METRICS if old.done[m].notna().all() and new.done[m].notna().all()]
     before, after = old.done[metrics].to_numpy(float), new.done[metrics].to_numpy(float)
-    p_values = p_of_drop(before, after, level)
+    low, high = old.records[0].score_range or new.records[0].score_range or (None, None)
+    better = -1 if low is not None and high is not None and high < low else 1
+    signs = np.array([1 if metric == "rooms" else better for metric in metrics])
+    p_values = p_of_drop(signs * before, signs * after, level)
     changes, drops = [], []
     for metric, was, now, p in zip(metrics, before.T, after.T, p_values, strict=True):
         change = mean_of([now]).minus(mean_of([was]))
@@ -177,42 +179,38 @@ def _compare(key: Key, old: Side, new: Side, level: float) -> Comparison:
         detectable = regression.detectable_drop(was, now, level)
         changes.append((*key, metric, len(was), len(now), *figures, detectable, p, p <= level))
         if p <= level:
-            drops.append(f"{metric} fell from {was.mean():.4g} to {now.mean():.4g} (p = {p:.2g})")
+            moved = f"{'fell' if now.mean() < was.mean() else 'rose'} from {was.mean():.4g}"
+            drops.append(f"{metric} {moved} to {now.mean():.4g} (p = {p:.2g})")
 
-    floors = _floors(metrics, before, old.records[0].score_range)
-    guarded, needed = regression.sees_collapse(before, floors, len(after), level), 0
+    before = signs * before
+    floor = _floor(before[:, 0], None if low is None else better * low)
+    guarded, needed = regression.sees_collapse(before, floor, len(after), level), 0
     if drops:
         guarded = True
-    elif not guarded and (before > floors).any():
-        guarded, needed = True, regression.seeds_to_see_collapse(before, floors, level)
+    elif not guarded and (before[:, 0] > floor).any():
+        guarded, needed = True, regression.seeds_to_see_collapse(before, floor, level)
     elif smallest_p(len(before), len(after)) > level:
         guarded, needed = True, regression.seeds_to_decide(level)
 
     outcome: Outcome = "undecided" if needed or interrupted else "passed"
-    detail = "no regression" if guarded else "the baseline has too little to lose"
+    detail = "no regression" if guarded else "the baseline's score is at the floor already"
     if drops:
         outcome, detail = "failed", "; ".join(drops)
     elif needed:
         detail = (
-            f"{len(after)} seeds against {len(before)} could not have detected even a collapse; "
-            f"{needed} seeds a side are needed"
+            f"{len(after)} seeds against {len(before)} could not have shown the score falling to "
+            f"its floor; {needed} seeds a side are needed"
         )
     finding = Finding(*key, outcome, detail if drops else interrupted or detail)
     return Comparison(crash or finding, changes, guarded, needed)
 
 
-def _floors(metrics: list[str], before: Floats, scores: tuple[float, float] | None) -> Floats:
-    """Where a collapse would leave each metric: in the first room, and at the task's low score.
+def _floor(scores: Floats, low: float | None) -> float:
+    """Where a collapse would leave the score: at the task's low score, if it has one.
 
-    Without a range that is 0 or, for negative scores, far below the worst seed.
+    Otherwise that is 0 or, for negative scores, far below the worst seed.
     """
-    floors = []
-    for metric, values in zip(metrics, before.T, strict=True):
-        worst = float(values.min())
-        if metric == "rooms":
-            floors.append(min(1, worst))
-        elif scores:
-            floors.append(min(scores[0], worst))
-        else:
-            floors.append(0 if worst >= 0 else worst - math.fabs(worst) - np.ptp(values))
-    return np.array(floors, dtype=float)
+    worst = float(scores.min())
+    if low is not None:
+        return min(low, worst)
+    return 0 if worst >= 0 else 2 * worst - float(np.ptp(scores))

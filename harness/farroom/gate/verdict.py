@@ -26,7 +26,7 @@ class Verdict:
     """The figures behind the findings."""
     notes: list[str] = field(default_factory=list)
     seeds_needed: int | None = None
-    """Seeds a side that would decide the cells which have too few."""
+    """Seeds a side that would decide the pairs which have too few."""
 
     @property
     def outcome(self) -> Outcome:
@@ -48,7 +48,9 @@ class Verdict:
     @property
     def headline(self) -> str:
         count = sum(finding.outcome == self.outcome for finding in self.findings)
-        text = f"{self.gate} gate {self.outcome} in {count} of {len(self.findings)} cells."
+        text = (
+            f"{self.gate} gate {self.outcome} in {count} of {len(self.findings)} task-agent pairs."
+        )
         if self.seeds_needed:
             text += f" {self.seeds_needed} seeds a side are needed to detect a collapse."
         return text

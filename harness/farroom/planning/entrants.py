@@ -1,16 +1,17 @@
-"""An agent's table, resolved for one task."""
+"""An agent's settings in a suite, resolved for one task."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from farroom.api import Agent, AgentConfig, Grant
+from farroom.api import Agent, AgentConfig, Blueprint, Grant
 from farroom.errors import nearest
-from farroom.planning.catalogue import describe, load_class, reference_of
+from farroom.planning.catalogue import catalogue, describe, load_class, reference_of
 from farroom.planning.suite_file import Key, Suite, Table, written
 from farroom.planning.tasks import Task
-from farroom.planning.values import variants
+from farroom.planning.values import swept, variants
 
 HARNESS_KEYS = ("use", "tasks")
 
@@ -32,16 +33,23 @@ class Entrant:
 
 @dataclass(frozen=True)
 class AgentTable:
+    """`[agents.NAME]` or `[learners.NAME]`."""
+
+    key: Key
     name: str
     reference: str
     agent: type[Agent]
     settings: Table
     by_task: dict[str, Table]
 
+    def layers(self, task: str) -> list[tuple[Key, Table]]:
+        """Its settings for every task, then those for this one."""
+        return [(self.key, self.settings), ((*self.key, "tasks", task), self.by_task.get(task, {}))]
 
-def read_agent(suite: Suite, name: str) -> AgentTable:
+
+def read_agent(suite: Suite, name: str, section: str = "agents") -> AgentTable:
     """Check all that does not depend on a task."""
-    origin, key, table = suite.origin, ("agents", name), suite.settings.agents[name]
+    origin, key, table = suite.origin, (section, name), getattr(suite.settings, section)[name]
     use, by_task = table.get("use", name), table.get("tasks", {})
     if not isinstance(use, str):
         raise origin.error((*key, "use"), f"found {written(use)}, but it should be a string.")
@@ -51,7 +59,7 @@ def read_agent(suite: Suite, name: str) -> AgentTable:
     if not isinstance(by_task, dict) or not all(isinstance(t, dict) for t in by_task.values()):
         raise origin.error(
             (*key, "tasks"),
-            f"should hold a table of settings for each task, [agents.{name}.tasks.TASK]. "
+            f"should hold a table of settings for each task, [{section}.{name}.tasks.TASK]. "
             "To choose a task's agents, list them as `agents` in that task's table.",
         )
     settings = {k: v for k, v in table.items() if k not in HARNESS_KEYS}
@@ -61,15 +69,51 @@ def read_agent(suite: Suite, name: str) -> AgentTable:
             hint = nearest(task, suite.settings.tasks)
             raise origin.error((*key, "tasks", task), f"the suite has no such task. {hint}")
         _check_keys(suite, (*key, "tasks", task), own, agent, ())
-    return AgentTable(name, reference, agent, settings, by_task)
+    return AgentTable(key, name, reference, agent, settings, by_task)
 
 
-def resolve_entrants(suite: Suite, table: AgentTable, task: Task) -> list[Entrant]:
-    """One entrant, or one for each combination of the settings that are swept."""
-    key, agent = ("agents", table.name), table.agent
-    own = table.by_task.get(task.name, {})
-    entrants = []
-    for suffix, settings in variants(table.settings | own, agent.Config, suite.origin, key):
+def inherited_settings(
+    suite: Suite,
+    table: AgentTable,
+    task: str,
+    learners: Sequence[AgentTable],
+    agents: Sequence[AgentTable],
+) -> list[tuple[Key, Table]]:
+    """The settings that an agent takes from its learner, the most general first.
+
+    A guest in a suite that has no `[learners]` table for it takes those of the plain learner.
+    """
+    config = table.agent.Config
+    stated = [each for each in learners if issubclass(config, each.agent.Config)]
+    if stated or table.name not in suite.guests:
+        stated.sort(key=lambda each: len(each.agent.Config.__mro__))
+        return [layer for each in stated for layer in each.layers(task)]
+    plain = [
+        each
+        for each in agents
+        if each.name not in suite.guests
+        and each.agent.Config is not AgentConfig
+        and issubclass(config, each.agent.Config)
+    ]
+    if not plain:
+        return []
+    built_in = catalogue("agents")
+    closest = max(plain, key=lambda each: (len(each.agent.Config.__mro__), each.name in built_in))
+    return [
+        (key, {name: value for name, value in layer.items() if name not in swept(layer, config)})
+        for key, layer in closest.layers(task)
+    ]
+
+
+def resolve_agents(
+    suite: Suite, table: AgentTable, task: Task, inherited: Sequence[tuple[Key, Table]] = ()
+) -> list[Entrant]:
+    """One agent, or one for each combination of the settings that are swept."""
+    key, agent = table.key, table.agent
+    layers = [*inherited, *table.layers(task.name)]
+    merged = {name: value for _, layer in layers for name, value in layer.items()}
+    resolved = []
+    for suffix, settings in variants(merged, agent.Config, suite.origin, key):
         try:
             config = agent.Config.resolve(settings, task.blueprint)
             obstacle = _obstacle(agent, config, task)
@@ -77,13 +121,21 @@ def resolve_entrants(suite: Suite, table: AgentTable, task: Task) -> list[Entran
             memory = 0 if obstacle else agent.memory_bytes(config, spaces, budget)
         except ValidationError as error:
             culprit: Any = next(iter(error.errors()[0]["loc"]), None)
-            place = (*key, "tasks", task.name) if culprit in own else key
+            place = next((place for place, layer in layers[::-1] if culprit in layer), key)
             raise suite.origin.invalid(place, error, agent.Config) from None
         except Exception as error:
             raise suite.origin.error(key, f"on task {task.name}: {describe(error)}") from None
-        name = table.name + suffix
-        entrants.append(Entrant(name, table.name, table.reference, agent, config, obstacle, memory))
-    return entrants
+        name, reference = table.name + suffix, table.reference
+        resolved.append(Entrant(name, table.name, reference, agent, config, obstacle, memory))
+    return resolved
+
+
+def replaced_defaults(config: AgentConfig, blueprint: Blueprint) -> dict[str, Any]:
+    """The default, on this environment, of each setting that has another value."""
+    plain = type(config).model_construct(**config.defaults(blueprint))
+    defaults = plain.model_dump(mode="json", warnings=False)
+    settings = config.model_dump(mode="json")
+    return {name: defaults.get(name) for name in settings if defaults.get(name) != settings[name]}
 
 
 def _check_keys(

@@ -10,8 +10,16 @@ import torch
 from farroom.errors import InputError, nearest
 from farroom.experts.episodes import as_demonstrations
 from farroom.measuring.trial import TrialSpec
+from farroom.planning.catalogue import catalogue
 from farroom.planning.claims import read_claims
-from farroom.planning.entrants import Entrant, read_agent, resolve_entrants
+from farroom.planning.entrants import (
+    Entrant,
+    inherited_settings,
+    read_agent,
+    replaced_defaults,
+    resolve_agents,
+)
+from farroom.planning.releases import code_identity
 from farroom.planning.sources import Dependencies, SourceReader
 from farroom.planning.suite_file import MAX_TRIALS, Suite
 from farroom.planning.tasks import Task, resolve_task
@@ -97,6 +105,7 @@ def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) 
     first = settings.first_seed if selection.first_seed is None else selection.first_seed
     tasks = [resolve_task(suite, name, selection.steps) for name in settings.tasks]
     tables = [read_agent(suite, name) for name in settings.agents]
+    learners = [read_agent(suite, name, "learners") for name in settings.learners]
     counts = {t.name: selection.seeds or t.settings.seeds or settings.seeds for t in tasks}
     _check_chosen("--tasks", selection.tasks, settings.tasks, suite)
 
@@ -109,7 +118,8 @@ def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) 
             raise origin.error(("tasks", task.name, "steps"), problem)
         for table in tables:
             if task.settings.agents is None or table.name in task.settings.agents:
-                for entrant in resolve_entrants(suite, table, task):
+                inherited = inherited_settings(suite, table, task.name, learners, tables)
+                for entrant in resolve_agents(suite, table, task, inherited):
                     cells.append((task, entrant))
                     chosen.append(_is_chosen(selection, task, entrant))
                     trials += counts[task.name] * chosen[-1]
@@ -178,8 +188,13 @@ def _identify(
 ) -> TrialRecord:
     protocol, settings = task.protocol, entrant.config.model_dump(mode="json")
     protocol_id = digest(protocol)
-    agent_id = digest([entrant.reference, settings, reader.dependencies(entrant.reference).sources])
     used = dependencies_of(task, entrant, reader)
+    defaults = replaced_defaults(entrant.config, task.blueprint)
+    name = next((n for n, place in catalogue("agents").items() if place == entrant.reference), None)
+    code = code_identity(name, reader.dependencies(entrant.reference).sources, used.sources)
+    # The code fixes the defaults, so a new setting that is left alone changes no identity.
+    changed = {setting: settings[setting] for setting in defaults}
+    agent_id = digest([name or entrant.reference, changed, code])
     # Threads change the order of sums, and so the last digits of every result.
     execution = {
         "cores": cores,
@@ -199,13 +214,17 @@ def _identify(
         protocol=protocol,
         agent_id=agent_id,
         agent_settings=settings,
+        agent_defaults=defaults,
+        code=code,
         recipe=Recipe(
             environment=task.reference,
             environment_settings=task.config.model_dump(mode="json"),
             agent=entrant.reference,
             execution=execution,
         ),
-        run_key=digest([protocol_id, agent_id, used.sources, used.libraries, device, execution]),
+        run_key=digest(
+            [protocol_id, agent_id, settings, used.sources, used.libraries, device, execution]
+        ),
         sources=used.sources,
         libraries=used.libraries,
         score_range=task.score_range,

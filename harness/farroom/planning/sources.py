@@ -6,7 +6,6 @@ before a trial starts.
 """
 
 import ast
-import hashlib
 import importlib.metadata
 import importlib.util
 import re
@@ -18,9 +17,14 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-EVERYTHING = "*"
+from farroom.planning.modules import code_digest, file_digest, module_file
+from farroom.planning.releases import is_built_in
+
+__all__ = ["Dependencies", "SourceReader", "file_digest"]
+
+EVERYTHING, NOTHING = "*", ""
 Use = tuple[str, str]
-"""A module, and a name in it or EVERYTHING."""
+"""A module, and a name in it, EVERYTHING or NOTHING."""
 
 _HARNESS_IN_TRIALS = ("farroom.api.", "farroom.experts.", "farroom.measuring.")
 _CHANGES_NO_NUMBER = {"psutil", "pydantic", "pydantic_core", "pynvml", "typing_extensions"}
@@ -77,12 +81,14 @@ class SourceReader:
                 if use == ("farroom", "api"):
                     waiting.append(("farroom.api", EVERYTHING))
                 continue
-            if package != own and not package.startswith("farroom") and _installed(package):
+            if package != own and not is_built_in(package) and _installed(package):
                 libraries |= _versions(package)
                 continue
             module = self._read(module_name)
+            if "." in module_name and not is_built_in(package):  # Importing it runs its package.
+                waiting.append((module_name.rpartition(".")[0], NOTHING))
             holds_modules = module is None or module.is_package
-            if holds_modules and name != EVERYTHING and self._read(f"{module_name}.{name}"):
+            if holds_modules and name.isidentifier() and self._read(f"{module_name}.{name}"):
                 waiting.append((f"{module_name}.{name}", EVERYTHING))
                 if module is None or name not in module.uses:
                     continue
@@ -98,18 +104,6 @@ class SourceReader:
             path = module_file(name)
             self._modules[name] = _parse(name, path) if path else None
         return self._modules[name]
-
-
-def module_file(name: str) -> Path | None:
-    try:
-        spec = importlib.util.find_spec(name)
-    except (ImportError, ValueError):
-        return None
-    return Path(spec.origin) if spec and spec.origin and spec.has_location else None
-
-
-def file_digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _installed(package: str) -> bool:
@@ -131,12 +125,12 @@ def _versions(package: str) -> dict[str, str]:
 
 
 def _parse(name: str, path: Path) -> _Module:
-    content = path.read_bytes()
-    module = _Module(file_digest(content), is_package=path.stem == "__init__")
+    content, is_package = path.read_bytes(), path.stem == "__init__"
     if path.suffix != ".py":
-        return module
-    package = name if module.is_package else name.rpartition(".")[0]
+        return _Module(file_digest(content), is_package)
+    package = name if is_package else name.rpartition(".")[0]
     tree = ast.parse(content)
+    module = _Module(code_digest(tree), is_package)
     mentioned = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     for statement in tree.body:
         if isinstance(statement, ast.Import | ast.ImportFrom):
@@ -178,8 +172,14 @@ def _imports(node: ast.Import | ast.ImportFrom, package: str) -> Iterator[tuple[
 def _mentions(statement: ast.stmt, module: str, package: str) -> Iterator[Use]:
     # A string such as "own_package.worker" names a module that is imported or run later.
     own_module = re.compile(rf"({re.escape(module.partition('.')[0])}(?:\.\w+)+)(?::(\w+))?")
+    docstrings = {node.value for node in ast.walk(statement) if isinstance(node, ast.Expr)}
     for node in ast.walk(statement):
-        if isinstance(node, ast.Name):
+        if isinstance(node, ast.Constant) and node in docstrings:
+            continue
+        if isinstance(node, ast.Call) and node.args and isinstance(node.args[0], ast.Constant):
+            if ast.unparse(node.func).endswith(("import_module", "__import__")):
+                yield importlib.util.resolve_name(str(node.args[0].value), package), EVERYTHING
+        elif isinstance(node, ast.Name):
             yield module, node.id
         elif isinstance(node, ast.Import | ast.ImportFrom):
             yield from (use for _, use in _imports(node, package))

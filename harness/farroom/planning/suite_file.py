@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from farroom.errors import InputError, nearest
 from farroom.planning.catalogue import catalogue, suite_path
 from farroom.results.names import split_names
+from farroom.results.store import digest
 
 MAX_FILE_BYTES = 1_000_000
 MAX_TRIALS = 100_000
@@ -37,6 +38,7 @@ class SuiteSettings(Settings):
     hang_timeout: float = Field(3600, gt=0)
     tensorboard: bool = False
     tasks: dict[str, Table]
+    learners: dict[str, Table] = {}
     agents: dict[str, Table] = {}
     claims: list[Table] = []
 
@@ -98,6 +100,11 @@ class Suite:
     """Where its data files are looked for."""
     code_folder: Path
     """Where the user's own modules are looked for."""
+    guests: Sequence[str] = ()
+    """The agents that were added as `module:Class`, and are not in the file."""
+    file: Path | None = None
+    as_written: Table = field(default_factory=dict)
+    """The file's content, before any change from the command line."""
 
 
 def dotted(key: Key) -> str:
@@ -145,10 +152,17 @@ def read_suite(
     Each `module:Class` among the `chosen` agents is added to it, and to each of its tasks.
     """
     if isinstance(source, Mapping):
-        file, folder, name, table = "the suite", Path.cwd(), "suite", copy.deepcopy(dict(source))
+        path, as_written = None, dict(source)
+        file, folder, name = "the suite", Path.cwd(), "suite"
     else:
         path = suite_path(source)
-        file, folder, name, table = str(path), path.resolve().parent, path.stem, _read_toml(path)
+        file, folder, name, as_written = (
+            str(path),
+            path.resolve().parent,
+            path.stem,
+            read_toml(path),
+        )
+    table = copy.deepcopy(as_written)
     changes = dict(overrides)
     origin = Origin(file, frozenset(changes))
     guests = [n for n in split_names(chosen, ()) or () if re.fullmatch(r"[\w./-]+:[\w.]+", n)]
@@ -170,10 +184,33 @@ def read_suite(
                 )
     brings_code = guests or any(key[-1] in ("use", "env") for key in changes)
     built_in = isinstance(source, str) and source in catalogue("suites")
-    return Suite(settings, origin, folder, Path.cwd() if built_in and brings_code else folder)
+    code_folder = Path.cwd() if built_in and brings_code else folder
+    added = [guest for guest in guests if guest not in as_written.get("agents", {})]
+    return Suite(settings, origin, folder, code_folder, added, path and path.resolve(), as_written)
 
 
-def _read_toml(path: Path) -> Table:
+def pair_digest(as_written: Table, task: str, agent: str) -> str | None:
+    """A digest of what a suite file says about one task and agent; None if it is malformed."""
+
+    def on_task(table: Table) -> Table:
+        return {**table, "tasks": table.get("tasks", {}).get(task, {})}
+
+    try:
+        own = as_written["tasks"].get(task, {})
+        learners, agents = as_written.get("learners", {}), as_written.get("agents", {})
+        said = [
+            as_written.get("steps"),
+            {key: own[key] for key in own if key not in ("agents", "seeds", "low", "high")},
+            {name: on_task(table) for name, table in learners.items()},
+            # A guest may take its settings from another agent's table.
+            [on_task(agents[name]) for name in agents if name == agent or agent not in agents],
+        ]
+        return digest(said)
+    except (KeyError, TypeError, AttributeError):
+        return None
+
+
+def read_toml(path: Path) -> Table:
     try:
         if (size := path.stat().st_size) > MAX_FILE_BYTES:
             raise InputError(f"{path}: {size:,} bytes; a suite file may have {MAX_FILE_BYTES:,}.")
@@ -203,9 +240,9 @@ def _admit(table: Table, guests: Iterable[str]) -> None:
 def _drop_task_settings(table: Table, changed: Iterable[Key]) -> None:
     """A changed setting of an agent also replaces what the file gives it for single tasks."""
     for key in changed:
-        if len(key) == 3 and key[0] == "agents":
+        if len(key) == 3 and key[0] in ("agents", "learners"):
             with suppress(KeyError, TypeError, AttributeError):  # Wrong shapes are refused later.
-                for own in table["agents"][key[1]]["tasks"].values():
+                for own in table[str(key[0])][key[1]]["tasks"].values():
                     own.pop(key[2], None)
 
 

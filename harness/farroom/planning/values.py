@@ -19,25 +19,30 @@ def fitted(table: Table, model: type[BaseModel]) -> Table:
     }
 
 
-def variants(
-    table: Table, model: type[BaseModel], origin: Origin, key: Key
-) -> list[tuple[str, Table]]:
-    """Every combination of the swept settings, each with a suffix such as `[epochs=4]`."""
+def swept(table: Table, model: type[BaseModel]) -> Table:
+    """The settings that have a list of values to sweep."""
     fields = model.model_fields
-    swept = {
+    return {
         name: value
         for name, value in table.items()
         if name in fields and _depth(value) > _depth_wanted(fields[name].annotation)
     }
-    for name, values in swept.items():
+
+
+def variants(
+    table: Table, model: type[BaseModel], origin: Origin, key: Key
+) -> list[tuple[str, Table]]:
+    """Every combination of the swept settings, each with a suffix such as `[epochs=4]`."""
+    lists = swept(table, model)
+    for name, values in lists.items():
         if not values or len(set(map(written, values))) < len(values):
             problem = f"found {written(values)}, but a list to sweep needs values, all different."
             raise origin.error((*key, name), problem)
-    if (count := math.prod(map(len, swept.values()))) > MAX_TRIALS:
+    if (count := math.prod(map(len, lists.values()))) > MAX_TRIALS:
         raise origin.error(key, f"{count:,} combinations; a plan may have {MAX_TRIALS:,} trials.")
     combinations = []
-    for values in itertools.product(*swept.values()):
-        chosen = dict(zip(swept, values, strict=True))
+    for values in itertools.product(*lists.values()):
+        chosen = dict(zip(lists, values, strict=True))
         label = " ".join(f"{name}={_label(value)}" for name, value in chosen.items())
         combinations.append((f"[{label}]" if label else "", fitted(table | chosen, model)))
     return combinations

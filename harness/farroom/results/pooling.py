@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from farroom.errors import InputError
+from farroom.errors import InputError, listed
+from farroom.results.names import spans
 from farroom.results.records import TrialRecord
 from farroom.results.sources import Source
 
@@ -40,11 +41,13 @@ class Variant:
         first, own = cell[0].record, self.entries[0].record
         if first.grants != own.grants or bool(first.agent_id) != bool(own.agent_id):
             return False
+        if bool(first.code) != bool(own.code):  # 0.3.0 identified code in another way.
+            return False
         if self.ids.get(cell[0].task, first.agent_id) != first.agent_id:
             return False
         for entry in cell:  # The same seed on another device is not a further sample.
             twin = self.runs.get((entry.task, entry.record.seed))
-            if twin and _both_done(twin, entry) and twin.record.run_key != entry.record.run_key:
+            if twin and _both_done(twin, entry) and not _same_trial(twin.record, entry.record):
                 return False
         # Defaults differ by task, so on a new task a new id does not prove new code.
         return first.agent_id in self.ids.values() or all(
@@ -81,6 +84,7 @@ def pool(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
         for entry in entries
         if entry.record.outdated
     )
+    notes += _unequal_seeds(entries)
     return entries, notes + _label_tasks(entries) + _label_agents(entries)
 
 
@@ -111,13 +115,44 @@ def _lookalikes(kind: str, names: list[str]) -> list[str]:
     ]
 
 
+def _unequal_seeds(entries: list[Entry]) -> list[str]:
+    """Agents that a later sweep left out keep the seeds of their own sweep."""
+    tasks: dict[tuple[int, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for entry in entries:
+        if entry.record.run_key and entry.record.status != "not_applicable":
+            tasks[id(entry.source), entry.task][entry.agent].append(entry.record.seed)
+    mixed: dict[str, list[str]] = defaultdict(list)
+    for (_, task), agents in tasks.items():
+        groups: dict[str, list[str]] = defaultdict(list)
+        for agent, seeds in agents.items():
+            groups[spans(seeds)].append(agent)
+        if len(groups) > 1:
+            sets = (f"{seeds} for {listed(names, 4)}" for seeds, names in groups.items())
+            mixed["; ".join(sets)].append(task)
+    return [
+        f"The agents on {listed(names, 4)} have different seeds: {sets}."
+        for sets, names in mixed.items()
+    ]
+
+
 def _both_done(first: Entry, second: Entry) -> bool:
     return first.record.status == second.record.status == "done"
 
 
+def _same_trial(first: TrialRecord, second: TrialRecord) -> bool:
+    """One version of an agent gives the same results after its code has been rearranged."""
+    results = [
+        (record.device, record.figures.cells, [point.score for point in record.curve])
+        for record in (first, second)
+    ]
+    return first.run_key == second.run_key or (bool(first.code) and results[0] == results[1])
+
+
 def _modules(cell: list[Entry]) -> dict[str, str]:
-    used = next((entry.record.sources for entry in cell if entry.record.status == "done"), {})
-    return {name: digest for name, digest in used.items() if name.split(".")[0] != "farroom"}
+    for record in (entry.record for entry in cell if entry.record.status == "done"):
+        used = record.sources.items()
+        return record.code or {name: code for name, code in used if name.split(".")[0] != "farroom"}
+    return {}
 
 
 def _suffixes(groups: list[list[Entry]]) -> list[str]:
@@ -206,9 +241,9 @@ def _agent_differences(first: Variant, second: Variant) -> str:
     settings = [{"device": r.device, **(r.agent_settings if task else {})} for r in (a, b)]
     named = _differences(*settings)
     named += [
-        f"the source of {name}"
-        for name, digest in first.modules.items()
-        if second.modules.get(name, digest) != digest
+        f"{code} against {other}" if code.startswith("version") else f"the source of {name}"
+        for name, code in first.modules.items()
+        if (other := second.modules.get(name, code)) != code
     ]
     more = f"; and {len(named) - 3} more" * (len(named) > 3)
     return f" ({'; '.join(named[:3])}{more})" if named else ""

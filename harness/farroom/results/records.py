@@ -111,7 +111,7 @@ class TrialRecord(Record):
     reason: str | None = None
     """Why the trial failed or does not apply."""
     outdated: str | None = None
-    """What a later sweep that left this trial out found changed in its settings or code."""
+    """What has changed in its settings or code since it ran."""
     device: str
     grants: list[str] = []
     """The privileges that the agent uses, sorted. They decide its track."""
@@ -119,8 +119,12 @@ class TrialRecord(Record):
     protocol: dict[str, Any]
     """What the id is a digest of, as flat keys, so that a difference can be named."""
     agent_id: str
-    """A digest of the agent's resolved settings and source files. Seeds pool only if it agrees."""
+    """A digest of the agent's settings and of `code`. Seeds pool only if it agrees."""
     agent_settings: dict[str, Any] = {}
+    agent_defaults: dict[str, Any] | None = None
+    """The default of each setting that the suite changed. None if the record does not say."""
+    code: dict[str, str] = {}
+    """A built-in agent's version, and a digest of each module that no version stands for."""
     recipe: Recipe | None = None
     run_key: str
     sources: dict[str, str] = {}
@@ -151,12 +155,31 @@ class Claim(Record):
     at_most: float | None = None
 
 
+class Location(Record):
+    """Where one of the user's files was, so that it is found again if either folder moves."""
+
+    relative: str
+    """From the run folder."""
+    absolute: str
+    beside_suite: bool
+
+
 class Pair(Record):
     """One agent on one task, as it was last planned."""
 
     record: TrialRecord
     """What its trials have in common. The run key here leaves the seed out."""
     seeds: list[int]
+    """Those that the last sweep of this pair asked for."""
+    earlier_seeds: list[int] = []
+    """Other seeds of the same settings and code. Figures include them only on request."""
+    files: dict[str, Location] = {}
+    """The file of each of the user's own modules."""
+    suite_file: Location | None = None
+    agent_table: str = ""
+    """The agent's name in the suite file, without the suffix of a sweep."""
+    suite_digest: str | None = None
+    """Of what that file said about this pair."""
 
 
 class Manifest(Record):

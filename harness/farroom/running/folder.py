@@ -9,13 +9,16 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from farroom.errors import InputError
+from farroom.errors import InputError, listed
+from farroom.planning.modules import module_file
 from farroom.planning.plan import Plan, PlannedPair
-from farroom.planning.sources import module_file
-from farroom.planning.suite_file import written
+from farroom.planning.releases import is_built_in
+from farroom.planning.suite_file import pair_digest, written
 from farroom.reporting.outputs import refuse_to_overwrite
 from farroom.results import store
-from farroom.results.records import Manifest, Pair, TrialRecord
+from farroom.results.names import spans
+from farroom.results.records import Location, Manifest, Pair, TrialRecord
+from farroom.results.staleness import Today
 from farroom.running import files
 
 LOCK = "sweep.lock"
@@ -79,16 +82,17 @@ def survey(plan: Plan, run: Path) -> Survey:
         )
     )
     earlier = _earlier_pairs(plan, run, found)
+    left_out: dict[str, None] = {}
     for pair in plan.pairs:
         record, label = pair.record, f"{pair.record.task}/{pair.record.agent}"
         before = earlier.pop((record.task, record.agent), None)
         change = before and before.record.run_key != record.run_key and why(before.record, record)
         if not pair.selected:
             if before:
-                kept = before.record.model_copy(update={"outdated": change or None})
-                if kept.protocol_id == record.protocol_id:
-                    kept = kept.model_copy(update={"score_range": record.score_range})
-                found.manifest.pairs.append(Pair(record=kept, seeds=before.seeds))
+                kept = _kept(before, record, change or None)
+                if not change:  # It may have moved, or its table may have been reworded.
+                    kept = kept.model_copy(update=_locations(plan, pair, run))
+                found.manifest.pairs.append(kept)
             if change:
                 found.notes.append(f"{label} was not chosen, and keeps earlier results: {change}")
             continue
@@ -101,15 +105,54 @@ def survey(plan: Plan, run: Path) -> Survey:
         others = [seed for seed in _started_seeds(run, record) if seed not in pair.seeds]
         for seed in others:
             _set_aside_if_damaged(store.trial_folder(run, record, seed), found)
-        seeds = sorted([*pair.seeds, *others])
-        found.manifest.pairs.append(Pair(record=record, seeds=seeds))
+        if others:
+            left_out[spans(others)] = None
+        seeds = {"seeds": list(pair.seeds), "earlier_seeds": others}
+        found.manifest.pairs.append(Pair(record=record, **seeds, **_locations(plan, pair, run)))
+    if left_out:
+        found.notes.append(
+            f"Seeds {'; '.join(left_out)} of earlier runs stay in the folder, outside this run's "
+            "figures. `farroom report --seeds all` includes them"
+        )
     _keep_guests(plan, run, earlier.values(), found)
     return found
+
+
+def _kept(pair: Pair, planned: TrialRecord, outdated: str | None) -> Pair:
+    """A pair that this sweep leaves out. It follows its task's normalisation."""
+    since: dict[str, Any] = {"outdated": outdated}
+    if pair.record.protocol_id == planned.protocol_id:
+        since["score_range"] = planned.score_range
+    return pair.model_copy(update={"record": pair.record.model_copy(update=since)})
+
+
+def _locations(plan: Plan, pair: PlannedPair, run: Path) -> dict[str, Any]:
+    """The fields of `Pair` with which `check` later finds the user's files."""
+    suite, table = plan.suite, pair.entrant.table_name
+
+    def location(path: Path, *, beside: bool) -> Location:
+        path = path.resolve()
+        return Location(
+            relative=relpath(path, run.resolve()), absolute=str(path), beside_suite=beside
+        )
+
+    files = {
+        module: location(path, beside=_is_beside(module, path, suite.code_folder))
+        for module in pair.record.sources
+        if not is_built_in(module) and (path := module_file(module))
+    }
+    return {
+        "files": files,
+        "suite_file": suite.file and location(suite.file, beside=True),
+        "agent_table": table,
+        "suite_digest": pair_digest(suite.as_written, pair.record.task, table),
+    }
 
 
 def _keep_guests(plan: Plan, run: Path, unplanned: Iterable[Pair], found: Survey) -> None:
     """An agent that an earlier sweep named as `module:Class` stays, as one not chosen would."""
     tasks = {pair.record.task: pair.record for pair in plan.pairs}
+    today = Today(run)
     for pair in unplanned:
         record, now = pair.record, tasks.get(pair.record.task)
         if now is None or record.recipe is None or record.recipe.agent != record.agent:
@@ -118,12 +161,11 @@ def _keep_guests(plan: Plan, run: Path, unplanned: Iterable[Pair], found: Survey
                 "its results stay on disk, outside the report"
             )
             continue
-        since: dict[str, Any] = {"score_range": now.score_range, "outdated": None}
-        if record.protocol_id != now.protocol_id:
-            since = {"outdated": "its task changed"}
-        found.manifest.pairs.append(Pair(record=record.model_copy(update=since), seeds=pair.seeds))
+        folder = store.read_manifest(run).code_folder
+        same_task = record.protocol_id == now.protocol_id
+        outdated = today.change_in(pair, folder) if same_task else "its task changed"
+        found.manifest.pairs.append(_kept(pair, now, outdated))
         if found.manifest.code_folder is None:
-            folder = store.read_manifest(run).code_folder
             found.manifest = found.manifest.model_copy(update={"code_folder": folder})
 
 
@@ -140,7 +182,7 @@ def why(old: TrialRecord, new: TrialRecord) -> str:
     modules = [name for name in new.sources if old.sources.get(name) != new.sources[name]]
     modules += [name for name in old.sources if name not in new.sources]
     if modules:
-        changes.append(f"the source of {_some(modules)} changed")
+        changes.append(f"the source of {listed(modules, 4)} changed")
     return "; ".join(changes) or "the run key changed"
 
 
@@ -157,10 +199,6 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
         for name in {**old, **new}
         if old.get(name) != new.get(name)
     ]
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
 def _earlier_pairs(plan: Plan, run: Path, found: Survey) -> dict[tuple[str, str], Pair]:
@@ -199,7 +237,7 @@ def _set_aside_if_damaged(folder: Path, found: Survey) -> bool:
 
 
 def _started_seeds(run: Path, record: TrialRecord) -> list[int]:
-    """Earlier sweeps' seeds stay in the report as long as the settings and the code are theirs."""
+    """The seeds that any sweep has begun with these settings and this code."""
     folders = store.trial_folder(run, record, 0).parent.glob("seed-*")
     numbers = (folder.name.removeprefix("seed-").removesuffix(".unfinished") for folder in folders)
     return sorted({int(number) for number in numbers if number.isdecimal()})
@@ -209,11 +247,14 @@ def own_files(plan: Plan) -> dict[Path, Path]:
     """The user's source files that are beside the suite, by their path from there."""
     folder, beside = plan.suite.code_folder, {}
     for module in {module for pair in plan.pairs for module in pair.record.sources}:
-        path = module_file(module)
-        top = module.partition(".")[0]
-        if path and (path == folder / f"{top}.py" or path.is_relative_to(folder / top)):
+        if (path := module_file(module)) and _is_beside(module, path, folder):
             beside[path.relative_to(folder)] = path
     return beside
+
+
+def _is_beside(module: str, path: Path, folder: Path) -> bool:
+    top = module.partition(".")[0]
+    return path == folder / f"{top}.py" or path.is_relative_to(folder / top)
 
 
 def _code_folder(plan: Plan, run: Path) -> str | None:

@@ -1,14 +1,14 @@
 """What a sweep says before it starts, and all that a dry run says."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Iterable
 from pathlib import Path
 
 from rich.console import Console
 
 from farroom.planning.plan import Plan
 from farroom.results import store
+from farroom.results.names import spans
 from farroom.running.folder import Job, Survey
 from farroom.running.machine import Capacity, size
 
@@ -40,7 +40,9 @@ def print_plan(
         task, agent = pair.record.task, pair.record.agent
         if pair.selected and pair.record.status != "not_applicable":
             needs = [f"{pair.task.steps:,}", str(pair.cores), size(pair.memory_bytes)]
-            rows.append([task, agent, *needs, *(_spans(seeds[task, agent, s]) for s in STATES)])
+            rows.append(
+                [task, agent, *needs, *(spans(seeds[task, agent, s]) or "-" for s in STATES)]
+            )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         console.print("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -78,11 +80,3 @@ def _print_notes(console: Console, plan: Plan, found: Survey) -> None:
             console.print(f"{record.task}/{record.agent} is not applicable: {record.reason}.")
     for note in found.notes:
         console.print(f"{note}.")
-
-
-def _spans(seeds: Sequence[int]) -> str:
-    """[0, 1, 2, 5] -> "0-2,5"."""
-    runs = [
-        [seed for _, seed in run] for _, run in groupby(enumerate(seeds), lambda p: p[1] - p[0])
-    ]
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs) or "-"

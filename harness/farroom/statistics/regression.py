@@ -1,4 +1,4 @@
-"""Whether a cell, one task and agent, got worse, and what its seeds could have shown."""
+"""Whether one task-agent pair got worse, and what its seeds could have shown."""
 
 import math
 from bisect import bisect_left
@@ -10,13 +10,13 @@ from farroom.statistics.intervals import Floats, mean_of
 from farroom.statistics.permutation import p_of_drop, smallest_p
 
 FALSE_ALARMS = 0.045
-"""Shared equally among a comparison's cells. It leaves a margin under the promised 5%."""
+"""Shared equally among a comparison's pairs. It leaves a margin under the promised 5%."""
 POWER = 0.9
 MOST_SEEDS = 100
 
 
-def cell_level(cells: int) -> float:
-    return FALSE_ALARMS / cells
+def cell_level(pairs: int) -> float:
+    return FALSE_ALARMS / pairs
 
 
 def detectable_drop(before: Floats, after: Floats, level: float) -> float:
@@ -31,11 +31,16 @@ def detectable_drop(before: Floats, after: Floats, level: float) -> float:
     return float((stdtrit(freedom, 1 - level) + stdtrit(freedom, POWER)) * np.sqrt(change.variance))
 
 
-def sees_collapse(before: Floats, floors: Floats, seeds: int, level: float) -> bool:
-    """Whether `seeds` new seeds, all at each metric's floor, would fail against [seeds, M]."""
+def sees_collapse(before: Floats, floor: float, seeds: int, level: float) -> bool:
+    """Whether `seeds` new seeds would fail if only their score fell, to the floor.
+
+    before: [seeds, M], with the score first.
+    """
     if smallest_p(len(before), seeds) > level:
         return False
-    return bool(p_of_drop(before, np.tile(floors, (seeds, 1)), level).min() <= level)
+    after = _resampled(before, seeds)
+    after[:, 0] = floor
+    return bool(p_of_drop(before, after, level)[0] <= level)
 
 
 def seeds_to_decide(level: float) -> int:
@@ -43,12 +48,23 @@ def seeds_to_decide(level: float) -> int:
     return next((n for n in range(2, MOST_SEEDS) if smallest_p(n, n) <= level), MOST_SEEDS)
 
 
-def seeds_to_see_collapse(before: Floats, floors: Floats, level: float) -> int:
+def seeds_to_see_collapse(before: Floats, floor: float, level: float) -> int:
     """Seeds a side that would show a collapse, if further seeds resembled those of the baseline."""
-    ordered = before[np.lexsort(before.T[::-1])]
+    least = seeds_to_decide(level)
+    if np.ptp(before[:, 0]) == 0:  # Equal scores are as far from the floor as scores can be.
+        return least
 
     def enough(seeds: int) -> bool:
-        alike = ordered[((np.arange(seeds) + 0.5) * len(before) / seeds).astype(int)]
-        return sees_collapse(alike, floors, seeds, level)
+        return sees_collapse(_resampled(before, seeds), floor, seeds, level)
 
-    return bisect_left(range(MOST_SEEDS), True, lo=seeds_to_decide(level), key=enough)
+    # A test of many seeds is slow, so the search doubles its way up from few.
+    most = least
+    while most < MOST_SEEDS and not enough(most):
+        least, most = most + 1, min(2 * most, MOST_SEEDS)
+    return bisect_left(range(most), True, lo=min(least, most), key=enough)
+
+
+def _resampled(rows: Floats, count: int) -> Floats:
+    """`count` rows at evenly spaced quantiles of [seeds, M]."""
+    ordered = rows[np.lexsort(rows.T[::-1])]
+    return np.array(ordered[((np.arange(count) + 0.5) * len(rows) / count).astype(int)])

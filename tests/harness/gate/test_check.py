@@ -15,7 +15,7 @@ ALIKE = [0.85, 0.9, 1.0, 0.8, 0.9, 0.95]
 def compare(tmp_path):
     def compare(baseline, new, **options):
         folders = write_run(tmp_path / "new", *new), write_run(tmp_path / "baseline", *baseline)
-        return check(*folders, **options)
+        return check(*folders, as_stored=True, **options)  # Their code is made up.
 
     return compare
 
@@ -88,6 +88,23 @@ def test_a_collapse_of_a_cell_that_seldom_scores_does_not_pass_beside_a_sound_on
     assert (verdict.exit_code, verdict.seeds_needed) == (3, 14)
 
 
+def test_rooms_do_not_vouch_for_a_score_whose_collapse_could_not_be_seen(compare):
+    weak = [1, 0, 0, 0, 0, 0, 0, 0]
+    baseline, zeroed = (cell("t", "a", scores, rooms=[8] * 8) for scores in (weak, [0] * 8))
+    verdict = compare([baseline], [zeroed])
+    assert verdict.exit_code == 3
+    assert "could not have shown the score falling to its floor" in verdict.findings[0].detail
+
+
+@pytest.mark.parametrize(("seconds", "status"), [(90, 1), (10, 0)])
+def test_where_lower_is_better_a_rise_is_the_regression(compare, seconds, status):
+    baseline, new = (
+        cell("t", "a", [base + noise for noise in GOOD], score_range=(100, 0))
+        for base in (50, seconds)
+    )
+    assert compare([baseline], [new]).exit_code == status
+
+
 def test_a_control_that_never_scores_is_named_as_unguarded(compare):
     cells = [cell("t", "a", GOOD), cell("t", "control", [0] * 6)]
     verdict = compare(cells, cells)
@@ -134,7 +151,7 @@ def test_the_command_gates_on_an_export_and_writes_markdown_and_junit(tmp_path, 
         write_run(tmp_path / n, cell("t", name, s)) for n, s in [("o", GOOD), ("n", [0] * 6)]
     )
     assert farroom("export", old, "--out", tmp_path / "baseline") == 0
-    files = "--markdown", tmp_path / "gate.md", "--junit", tmp_path / "gate.xml"
+    files = "--as-stored", "--markdown", tmp_path / "gate.md", "--junit", tmp_path / "gate.xml"
     assert farroom("check", new, "--against", tmp_path / "baseline", *files) == 1
     assert "score fell from 0.9167 to 0" in capsys.readouterr().out
     assert r"| \<a\|b\>\& | score |" in (tmp_path / "gate.md").read_text()

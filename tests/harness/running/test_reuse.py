@@ -50,9 +50,26 @@ def test_only_new_seeds_and_agents_run_and_the_others_stay(study):
     assert "1 to run on cpu, 2 reused" in study.run("--seeds", 3)
     add_other_agent(study)
     assert "2 to run on cpu, 0 reused" in study.run("--agents", "other")
-    assert "0 to run on cpu, 2 reused" in study.run("--seeds", 1)
     assert study.statuses() == ["done"] * 5
+    assert "different seeds: 0-2 for drifter; 0-1 for other" in farroom.load(study.out).notes[0]
     assert all(study.trials()[key].record == record for key, record in first.items())
+
+
+def test_an_earlier_runs_seeds_are_in_the_figures_only_on_request(study):
+    study.run("--first-seed", 1000, "--seeds", 3)
+    assert "Seeds 1000-1002 of earlier runs stay in the folder" in study.run("--first-seed", 20)
+
+    def seeds(choice=None):
+        return sorted(farroom.load(study.out, seeds=choice).trials["seed"])
+
+    assert seeds() == [20, 21]
+    assert seeds("all") == [20, 21, 1000, 1001, 1002]
+    assert seeds("21,1000-1001") == seeds([21, 1000, 1001]) == [21, 1000, 1001]
+    with pytest.raises(farroom.InputError, match="no seed 22. They have 20-21,1000-1002"):
+        seeds("20-22")
+    assert study.command("report", "out", "--out", "tuning", "--seeds", "1000-1002").status == 0
+    rows = csv.DictReader((study.folder / "tuning" / "trials.csv").read_text().splitlines())
+    assert [row["seed"] for row in rows] == ["1000", "1001", "1002"]
 
 
 def test_a_changed_setting_reruns_says_why_and_keeps_the_old_results(study):
@@ -62,8 +79,7 @@ def test_a_changed_setting_reruns_says_why_and_keeps_the_old_results(study):
     assert "lean went from 0.5 to 0.9" in output
     assert [t.record.agent_settings["lean"] for t in study.trials().values()] == [0.9, 0.9]
     assert (old.folder / store.RECORD).exists()
-    assert "0 to run on cpu, 2 reused" in study.run()
-    assert len(study.trials()) == 3
+    assert "0 to run on cpu, 3 reused" in study.run("--seeds", 3)
 
 
 def test_a_changed_file_reruns_only_the_trials_that_used_it(study):
@@ -191,7 +207,7 @@ def test_a_damaged_manifest_is_rebuilt_without_a_rerun(study):
     study.run()
     (study.out / store.MANIFEST).write_text("{")
     assert "0 to run on cpu, 1 reused" in study.run("--seeds", 1)
-    assert study.statuses() == ["done", "done"]
+    assert "0 to run on cpu, 2 reused" in study.run()
 
 
 def test_a_folder_in_a_newer_format_is_left_alone(study):
