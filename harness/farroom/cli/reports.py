@@ -1,8 +1,6 @@
 """The commands that read results: report, check, export, speed and history."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -11,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from farroom.errors import InputError
+from farroom.writing.guard import writing
 
 if TYPE_CHECKING:
     from farroom.gate.verdict import Verdict
@@ -53,7 +52,7 @@ def report(
     from farroom.reporting.write import write_report
 
     out = out or Path("report")
-    with _writing():
+    with writing():
         tables = write_report(
             sources,
             out,
@@ -79,8 +78,7 @@ def check(
     """Test whether scores, learning curves or rooms fell against a baseline."""
     from farroom.gate.check import check
 
-    if {source.resolve(), against.resolve()} & {f.resolve() for f in (markdown, junit) if f}:
-        raise InputError("--markdown or --junit would overwrite an input. Give another file.")
+    _check_verdict_files(markdown, junit)
     _conclude(check(source, against, only_shared=only_shared), markdown, junit)
 
 
@@ -90,15 +88,20 @@ def export(
     unfinished: Annotated[
         bool, Option("--unfinished", help="Allow failed and interrupted trials.")
     ] = False,
+    force: Annotated[
+        bool,
+        Option(
+            "--force",
+            help="Replace an export even with another suite, fewer pairs or seeds, "
+            "or outdated trials.",
+        ),
+    ] = False,
 ) -> None:
     """Save a run in a few small files, as reference results or as the gate's baseline."""
-    from farroom.reporting.tables import Tables
     from farroom.results.export import export
-    from farroom.results.load import Results
 
-    with _writing():
-        written = export(source, out, unfinished=unfinished)
-        Tables.of(Results([written])).write(out, latex_too=False)
+    with writing():
+        written = export(source, out, unfinished=unfinished, force=force)
     size = sum(file.stat().st_size for file in out.iterdir() if file.is_file())
     print(f"Wrote {len(written.records):,} trials to {out} ({size / 1000:,.0f} kB)")
 
@@ -122,6 +125,7 @@ def speed(
     """Test whether training got slower, by running the old and the new code in turns."""
     from farroom.gate.speed import check_speed
 
+    _check_verdict_files(markdown, junit)
     options = [f"--device={device}", *(f"--set={change}" for change in overrides or ())]
     verdict = check_speed(
         suite,
@@ -147,34 +151,31 @@ def history(
     """Add measured speeds to a history, which `report --history` plots."""
     import pandas as pd
 
-    from farroom.reporting.formats import write_csv
-    from farroom.results.history import measurements, merged, read_history
+    from farroom.results.history import add_to_history, measurements
 
     new = pd.concat([measurements(source, commit) for source in sources])
-    rows = merged(read_history(out) if out.exists() else None, new)
-    with _writing():
-        out.parent.mkdir(parents=True, exist_ok=True)
-        draft = out.with_name(f".{out.name}.new")
-        write_csv(rows, draft)
-        draft.replace(out)
+    with writing():
+        rows = add_to_history(out, new)
     print(f"Added {len(new)} measurements to {out}, which holds {len(rows)}")
+
+
+def _check_verdict_files(markdown: Path | None, junit: Path | None) -> None:
+    from farroom.writing.signed import JUNIT, MARKDOWN
+
+    if markdown and junit and markdown.resolve() == junit.resolve():
+        raise InputError(f"--markdown and --junit both name {junit}. Give each its own file.")
+    for file, kind in ((markdown, MARKDOWN), (junit, JUNIT)):
+        if file:
+            kind.check(file)
 
 
 def _conclude(verdict: "Verdict", markdown: Path | None, junit: Path | None) -> NoReturn:
     from farroom.reporting import verdicts
+    from farroom.writing.signed import JUNIT, MARKDOWN
 
-    print(verdicts.plain(verdict))
-    for file, text in ((markdown, verdicts.markdown), (junit, verdicts.junit)):
-        if file:
-            with _writing():
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_text(text(verdict), encoding="utf-8")
+    print(verdicts.plain(verdict), flush=True)
+    if markdown:
+        MARKDOWN.write(markdown, verdicts.markdown(verdict).encode())
+    if junit:
+        JUNIT.write(junit, verdicts.junit(verdict).encode())
     raise typer.Exit(verdict.exit_code)
-
-
-@contextmanager
-def _writing() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"cannot write {error.filename or 'a file'}: {error.strerror}") from None

@@ -36,7 +36,7 @@ class Race:
 
     @property
     def selection(self) -> list[str]:
-        """The options that run this cell alone. Evaluation is not timed, so it is cut short."""
+        """The options that run this pair alone. Evaluation is not timed, so it is cut short."""
         task = json.dumps(self.task, ensure_ascii=False)
         brief = [f"--set=tasks.{task}.evaluation_{key}=1" for key in ("marks", "episodes")]
         return [f"--tasks={self.task}", f"--agents={self.agent}", *brief]
@@ -105,7 +105,7 @@ def race(
         undecided = [each for each in races if each.finding is None]
         if not undecided:
             break
-        progress(f"Round {number + 1}: {len(undecided)} of {len(races)} cells to decide")
+        progress(f"Round {number + 1}: {len(undecided)} of {len(races)} task-agent pairs to decide")
         for each in undecided:
             words = [*each.selection, *options]
             order = (baseline, new) if number % 2 else (new, baseline)  # So drift favours neither.

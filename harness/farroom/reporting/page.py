@@ -13,13 +13,12 @@ from matplotlib.figure import Figure
 from farroom.reporting import answer, figures, sheets
 from farroom.reporting.formats import Sheet
 from farroom.reporting.maps import draw_maps
-from farroom.reporting.outputs import PAGE
+from farroom.reporting.outputs import FIGURES, PAGE, figure_name
 from farroom.reporting.published import published_sheet
 from farroom.reporting.series import find_series
 from farroom.reporting.styles import assign_styles
 from farroom.reporting.tables import READING, Tables
 from farroom.results.frames import metric_columns
-from farroom.results.store import path_name
 from farroom.results.summaries import tracks
 
 MOST_PLOTTED_TASKS = 60
@@ -44,7 +43,7 @@ class Page:
 
     def write(self, history: pd.DataFrame | None) -> None:
         tables, trials = self.tables, self.tables.trials
-        (self.out / "figures").mkdir(exist_ok=True)
+        (self.out / FIGURES).mkdir(exist_ok=True)
         with figures.theme():
             drawn = {
                 "tracks": self._tracks(),
@@ -79,12 +78,11 @@ class Page:
         )
         (self.out / PAGE).write_text(page, encoding="utf-8")
 
-    def _keep(self, figure: Figure, kind: str, name: str = "") -> str:
+    def _keep(self, figure: Figure, kind: str, *subjects: str) -> str:
         """Write a figure's file, and return it as an address that the page can hold."""
         svg = figures.render(figure, "svg")
         other = self.figure_format != "svg"
-        stem = f"{kind}-{path_name(name)}" if name else kind
-        file = self.out / "figures" / f"{stem}.{self.figure_format}"
+        file = self.out / figure_name(kind, subjects, self.figure_format)
         file.write_bytes(figures.render(figure, self.figure_format) if other else svg)
         return _address("svg+xml", svg)
 
@@ -127,8 +125,8 @@ class Page:
                 plot = figures.curves(points, metrics, self.styles)
                 sections[str(task)].curves = self._keep(plot, "curves", str(task))
         for drawn in draw_maps(results, plotted):
-            name = f"{drawn.kind}-{path_name(drawn.task)}+{path_name(drawn.agent)}.png"
-            (self.out / "figures" / name).write_bytes(drawn.png)
+            name = figure_name(drawn.kind, [drawn.task, drawn.agent], "png")
+            (self.out / name).write_bytes(drawn.png)
             shown = {"agent": drawn.agent, "wide": drawn.wide, "src": _address("png", drawn.png)}
             sections[drawn.task].maps.setdefault(drawn.kind, []).append(shown)
         return list(sections.values())

@@ -44,15 +44,15 @@ def _score_cells(row: Row) -> list[Cell]:
 
 
 def _problems(verdict: Verdict) -> list[str]:
-    """One line per finding that did not pass. Cells that share a finding share a line."""
+    """One line per finding that did not pass. Pairs that share a finding share a line."""
     grouped: dict[tuple[str, str], list[str]] = {}
     for found in sorted(verdict.findings, key=lambda found: found.outcome):
         if found.outcome != "passed":
-            cell = f"{found.task}/{found.agent}"
-            grouped.setdefault((found.outcome, found.detail), []).append(cell)
+            pair = f"{found.task}/{found.agent}"
+            grouped.setdefault((found.outcome, found.detail), []).append(pair)
     return [
-        printable(f"{outcome.capitalize()}: {', '.join(cells)}: {detail}")
-        for (outcome, detail), cells in grouped.items()
+        printable(f"{outcome.capitalize()}: {', '.join(pairs)}: {detail}")
+        for (outcome, detail), pairs in grouped.items()
     ]
 
 
@@ -67,7 +67,7 @@ def markdown(verdict: Verdict) -> str:
 
 
 def junit(verdict: Verdict) -> str:
-    """One test case per cell. An undecided cell is an error, since CI shows a skip as green."""
+    """One test case per task-agent pair. Undecided is an error, since CI shows a skip as green."""
     outcomes = [finding.outcome for finding in verdict.findings]
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(

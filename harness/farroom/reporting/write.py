@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from farroom.errors import InputError
-from farroom.reporting.outputs import CSV_FILES, MARKDOWN, refuse_to_overwrite
+from farroom.reporting.outputs import CSV_FILES, replace_report
 from farroom.reporting.tables import Tables
 from farroom.results.history import read_history
 from farroom.results.load import load
-from farroom.results.sources import EXPORT_INDEX
-from farroom.results.store import MANIFEST
+from farroom.results.store import holds_results
 
 
 def write_report(
@@ -22,23 +21,23 @@ def write_report(
     history: Path | None = None,
     figure_format: str = "svg",
 ) -> Tables:
-    """Write the tables, the figures and report.html to `out`. Bad input writes nothing."""
+    """Replace the tables, the figures and report.html in `out`, whole or not at all."""
     targets = {(out / f"{name}.csv").resolve() for name in CSV_FILES}
     for path in (*sources, reference, history):
         if path and path.resolve() in targets:
             raise InputError(f"The report would overwrite its input {path}. Give another --out.")
-    holds_results = any((out / name).exists() for name in (MANIFEST, EXPORT_INDEX))
-    if holds_results and out.resolve() not in {path.resolve() for path in sources}:
+    if holds_results(out) and out.resolve() not in {path.resolve() for path in sources}:
         raise InputError(f"{out} holds other results and their report. Give another --out.")
-    if holds_results and (tasks or agents):
+    if holds_results(out) and (tasks or agents):
         raise InputError(f"A part would replace the whole report in {out}. Give another --out.")
-    if not holds_results and not (out / MARKDOWN).exists():  # Otherwise it is an earlier report.
-        refuse_to_overwrite(out)
     tables = Tables.of(load(*sources, reference=reference, tasks=tasks, agents=agents))
     speeds = read_history(history) if history else None
-    tables.write(out)
 
     from farroom.reporting.page import Page  # seaborn takes seconds to import.
 
-    Page(tables, out, figure_format).write(speeds)
+    def draw(folder: Path) -> None:
+        tables.write(folder)
+        Page(tables, folder, figure_format).write(speeds)
+
+    replace_report(out, draw)
     return tables

@@ -4,24 +4,32 @@ It keeps every record with its protocol, curve and provenance, the final evaluat
 the visit counts. It leaves out policies, logs, earlier episodes and the agents' diagnostics.
 """
 
-import hashlib
 import lzma
+from collections import Counter
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
 from farroom.errors import InputError
-from farroom.results import sources
+from farroom.reporting.outputs import REPORT_INDEX, replace_report
+from farroom.reporting.tables import Tables
+from farroom.results import sources, store
+from farroom.results.load import Results
 from farroom.results.records import TrialRecord
-from farroom.results.sources import ExportIndex, Source, read_source
-from farroom.results.store import MANIFEST
+from farroom.results.sources import ExportedRun, ExportIndex, Source, read_source
+from farroom.writing.atomic import DRAFT_PREFIX
+from farroom.writing.guard import checksum, is_plain_file, unchanged_files
 
 
-def export(run: Path, out: Path, *, unfinished: bool = False) -> Source:
-    """Write `run` to `out`, replacing an earlier export there, and return what was written."""
+def export(run: Path, out: Path, *, unfinished: bool = False, force: bool = False) -> Source:
+    """Write `run` to `out`, replacing an earlier export there, and return what was written.
+
+    `force` allows it to replace an export of another suite or of more trials, or with outdated
+    trials. It never allows overwriting a file that farroom did not write.
+    """
     source = read_source(run)
-    _check_target(out)
+    earlier = _earlier_data(out)
     open_trials = [r for r in source.records if r.status in ("failed", "interrupted")]
     if open_trials and not unfinished:
         first = open_trials[0]
@@ -31,7 +39,50 @@ def export(run: Path, out: Path, *, unfinished: bool = False) -> Source:
         )
     if not source.records:
         raise InputError(f"{run}: holds no trials")
+    if earlier and not force and (loss := _loss(ExportedRun(out), source)):
+        raise InputError(f"{loss} To replace the export in {out} all the same, pass --force.")
+    tables = Tables.of(Results([source]))
+    replace_report(out, partial(tables.write, latex_too=False), _data_files(source), earlier)
+    return read_source(out)
 
+
+def _earlier_data(out: Path) -> set[Path]:
+    """The index and the undamaged data files of an earlier export in `out`."""
+    if (out / store.MANIFEST).exists():
+        raise InputError(f"{out} is a run folder. Export to a folder of its own.")
+    if is_plain_file(index := out / store.EXPORT_INDEX):
+        return {index, *unchanged_files(out, store.read_record(index, ExportIndex).files)}
+    names = [path.name for path in out.iterdir()] if out.exists() else []
+    if any(not name.startswith(DRAFT_PREFIX) and name != REPORT_INDEX for name in names):
+        raise InputError(f"{out} holds other files. Give a new folder or an earlier export.")
+    return set()
+
+
+def _loss(baseline: ExportedRun, new: Source) -> str | None:
+    """Why `new` would be a worse baseline than the one that it replaces, if it would."""
+    if (suite := new.records[0].suite) != baseline.index.suite:
+        return f"{new.path} holds the suite {suite!r}, and the export {baseline.index.suite!r}."
+    before, after = (
+        Counter(f"{r.task}/{r.agent}" for r in each.records if r.status == "done")
+        for each in (baseline, new)
+    )
+    if fewer := [pair for pair in before if after[pair] < before[pair]]:
+        return (
+            f"{new.path} has fewer finished seeds than the export in {len(fewer)} of its "
+            f"{len(before)} task-agent pairs, such as {fewer[0]} "
+            f"({after[fewer[0]]} against {before[fewer[0]]})."
+        )
+    if outdated := [record for record in new.records if record.outdated]:
+        first = outdated[0]
+        return (
+            f"{new.path}: {len(outdated)} trials are outdated, such as {first.task}/{first.agent} "
+            f"({first.outdated}). Run the suite again."
+        )
+    return None
+
+
+def _data_files(source: Source) -> dict[str, bytes]:
+    """An export's index, and then the files that it lists."""
     lines = "".join(_without_diagnostics(r).model_dump_json() + "\n" for r in source.records)
     files = {
         sources.EXPORT_RECORDS: lzma.compress(lines.encode()),
@@ -41,26 +92,16 @@ def export(run: Path, out: Path, *, unfinished: bool = False) -> Source:
     atlases = {}
     for task in dict.fromkeys(record.task for record in source.records):
         if picture := source.atlas(task):
-            atlases[task] = f"atlas-{hashlib.sha256(picture).hexdigest()[:12]}.png"
+            atlases[task] = f"atlas-{checksum(picture)[:12]}.png"
             files[atlases[task]] = picture
     index = ExportIndex(
         suite=source.records[0].suite,
         description=source.description,
         claims=source.claims,
         atlases=atlases,
-        files={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+        files={name: checksum(content) for name, content in files.items()},
     )
-    files[sources.EXPORT_INDEX] = (index.model_dump_json(indent=2) + "\n").encode()
-    _replace(out, files)
-    return read_source(out)
-
-
-def _check_target(out: Path) -> None:
-    if (out / MANIFEST).exists():
-        raise InputError(f"{out} is a run folder. Export to a folder of its own.")
-    empty = not out.exists() or (out.is_dir() and not any(out.iterdir()))
-    if not empty and not (out / sources.EXPORT_INDEX).is_file():
-        raise InputError(f"{out} holds other files. Give a new folder or an earlier export.")
+    return {store.EXPORT_INDEX: (index.model_dump_json(indent=2) + "\n").encode(), **files}
 
 
 def _without_diagnostics(record: TrialRecord) -> TrialRecord:
@@ -75,16 +116,3 @@ def _final_episodes(episodes: pd.DataFrame) -> pd.DataFrame:
 
 def _parquet(frame: pd.DataFrame) -> bytes:
     return frame.to_parquet(index=False, compression="zstd", compression_level=15)
-
-
-def _replace(out: Path, files: dict[str, bytes]) -> None:
-    """Nothing is replaced until everything is on disk, so a full disk keeps the old export."""
-    out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=out) as staging:
-        for name, content in files.items():
-            Path(staging, name).write_bytes(content)
-        for name in files:
-            Path(staging, name).replace(out / name)
-    for picture in out.glob("atlas-????????????.png"):
-        if picture.name not in files:
-            picture.unlink()

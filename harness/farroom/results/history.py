@@ -9,8 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 from farroom.errors import InputError
+from farroom.reporting.formats import write_csv
 from farroom.results.load import load
 from farroom.results.table_file import read_table
+from farroom.writing.atomic import replacing
+from farroom.writing.guard import refuse_foreign
 
 KEY = ["commit", "hardware", "name"]
 COLUMNS = ["date", *KEY, "unit", "value"]
@@ -37,6 +40,22 @@ def merged(history: pd.DataFrame | None, new: pd.DataFrame) -> pd.DataFrame:
     return rows.drop_duplicates(KEY, keep="last").sort_values("date", kind="stable")
 
 
+def add_to_history(path: Path, new: pd.DataFrame) -> pd.DataFrame:
+    """Add measurements to the history at `path`, or start one there. Returns all its rows."""
+    refuse_foreign([path], _is_history)
+    rows = merged(read_history(path) if path.exists() and path.stat().st_size else None, new)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft:
+        write_csv(rows, Path(draft.name))
+    return rows
+
+
+def _is_history(path: Path) -> bool:
+    """Writing the rows again would lose any title above the header, and any further column."""
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    return not lines or lines[0] == ",".join(COLUMNS)
+
+
 def _rounded(value: float) -> float:
     return float(f"{value:.4g}")
 
@@ -48,9 +67,9 @@ def _from_trials(path: Path) -> pd.DataFrame:
     )
     rows = []
     keys = ["suite", "task", "agent", "commit", "cpu", "gpu"]
-    for (suite, task, agent, commit, cpu, gpu), cell in trials.groupby(keys, sort=False):
-        date, hardware = cell["started"].max()[:19], f"{cpu}, {gpu}" if gpu else cpu
-        speed = _rounded(cell["steps_per_s"].median())
+    for (suite, task, agent, commit, cpu, gpu), seeds in trials.groupby(keys, sort=False):
+        date, hardware = seeds["started"].max()[:19], f"{cpu}, {gpu}" if gpu else cpu
+        speed = _rounded(seeds["steps_per_s"].median())
         rows.append((date, commit, hardware, f"{suite}/{task}/{agent}", "steps/s", speed))
     return pd.DataFrame(rows, columns=COLUMNS)
 

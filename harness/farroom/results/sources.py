@@ -1,6 +1,5 @@
 """Where results come from: a run folder, an exported run or a CSV of scores."""
 
-import hashlib
 import io
 import lzma
 import math
@@ -14,8 +13,9 @@ from farroom.errors import InputError
 from farroom.results import store
 from farroom.results.records import FORMAT_VERSION, Claim, Record, TrialRecord, Visits
 from farroom.results.score_files import read_scores
+from farroom.results.store import EXPORT_INDEX
+from farroom.writing.guard import checksum
 
-EXPORT_INDEX = "export.json"
 EXPORT_RECORDS = "records.jsonl.xz"
 EXPORT_EPISODES = "episodes.parquet"
 EXPORT_VISITS = "visits.parquet"
@@ -94,6 +94,8 @@ class ExportedRun(Source):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.index = store.read_record(path / EXPORT_INDEX, ExportIndex)
+        for name in self.index.files:
+            self._read(name)
         lines = lzma.decompress(self._read(EXPORT_RECORDS)).splitlines()
         records = [TrialRecord.model_validate_json(line) for line in lines]
         super().__init__(path, records, self.index.claims, self.index.description)
@@ -101,10 +103,10 @@ class ExportedRun(Source):
     def _read(self, name: str) -> bytes:
         file = self.path / name
         content = file.read_bytes() if file.is_file() else b""
-        if hashlib.sha256(content).hexdigest() != self.index.files.get(name):
+        if checksum(content) != self.index.files.get(name):
             raise store.DamagedError(
                 f"{file}: missing, or not the file that {EXPORT_INDEX} lists. "
-                "Restore it, or write the folder again with `farroom export`."
+                "Restore it, or remove it and write the folder again with `farroom export --force`."
             )
         return content
 

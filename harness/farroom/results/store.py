@@ -10,6 +10,7 @@ KEY changes with the settings and the code, so a new result never overwrites an 
 import hashlib
 import json
 import re
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +21,7 @@ from farroom.errors import InputError
 from farroom.results.records import FORMAT_VERSION, Claim, Manifest, Record, TrialRecord
 
 MANIFEST = "run.json"
+EXPORT_INDEX = "export.json"
 RECORD = "trial.json"
 EPISODES = "episodes.parquet"
 VISITS = "visits.json"
@@ -30,6 +32,8 @@ LOG = "log.txt"
 CHECKPOINT = "checkpoint.pt"
 CHECKSUMS = "checksums.json"
 TENSORBOARD = "tensorboard"
+RESULT_FILES = (RECORD, EPISODES, VISITS, ATLAS, TRAJECTORY, POLICY)
+"""The files of a finished trial that have checksums."""
 
 R = TypeVar("R", bound=Record)
 
@@ -104,6 +108,50 @@ def read_record(path: Path, kind: type[R]) -> R:
         raise DamagedError(f"{path}: damaged at {key} ({first['msg']})") from None
 
 
+def holds_results(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (MANIFEST, EXPORT_INDEX))
+
+
+def crc32(path: Path) -> int:
+    total = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            total = zlib.crc32(block, total)
+    return total
+
+
+def damage(folder: Path) -> Path | None:
+    """The first file of a finished trial that is no longer what was written.
+
+    A policy is large, and may be deleted at will. farroom 0.3.0 kept no checksum of it.
+    """
+    path = folder / CHECKSUMS
+    try:
+        sums = json.loads(path.read_bytes())
+        if not isinstance(sums, dict) or RECORD not in sums:
+            return path
+        for name, written in sums.items():
+            path = folder / name
+            if (name != POLICY or path.exists()) and crc32(path) != written:
+                return path
+    except (FileNotFoundError, IsADirectoryError, ValueError):
+        return path
+    return None
+
+
+def _verify(folder: Path, record: TrialRecord) -> None:
+    # Only a sweep records its cores, and a trial that another program wrote has no checksums.
+    if record.provenance.cores is None and not (folder / CHECKSUMS).exists():
+        return
+    try:
+        damaged = damage(folder)
+    except OSError as error:
+        raise InputError(f"{error.filename}: cannot be read ({error.strerror})") from None
+    if damaged:
+        hint = " (delete the policy to keep the trial's scores)" * (damaged.name == POLICY)
+        raise DamagedError(f"{damaged}: missing, or changed since the trial wrote it{hint}")
+
+
 def read_manifest(run: Path) -> Manifest:
     if not (run / MANIFEST).is_file():
         found = f"it has no {MANIFEST}" if run.is_dir() else "there is no such folder"
@@ -114,7 +162,7 @@ def read_manifest(run: Path) -> Manifest:
 def read_trial(run: Path, pair: TrialRecord, seed: int) -> StoredTrial:
     """One planned trial. If it left no record, it is the plan's: interrupted or not applicable."""
     planned = seed_record(pair, seed)
-    folder = trial_folder(run, pair, seed)
+    folder = finished = trial_folder(run, pair, seed)
     if not folder.exists():
         folder = unfinished_folder(folder)
         if not (folder / RECORD).exists():
@@ -122,6 +170,8 @@ def read_trial(run: Path, pair: TrialRecord, seed: int) -> StoredTrial:
     record = read_record(folder / RECORD, TrialRecord)
     if (record.run_key, record.seed) != (planned.run_key, seed):
         raise DamagedError(f"{folder / RECORD}: damaged, it holds the record of another trial")
+    if folder == finished:
+        _verify(folder, record)
     # These two change without a rerun.
     since = {"score_range": pair.score_range, "outdated": pair.outdated}
     return StoredTrial(record.model_copy(update=since), folder)

@@ -10,9 +10,7 @@ class Board:
     def __init__(self, folder: Path) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
-        # A resumed trial writes its whole curve again, in place of the last attempt's.
-        for earlier in folder.glob("events.out.tfevents.*"):
-            earlier.unlink()
+        # A resumed trial writes its whole curve again: its last attempt's was discarded.
         self._writer = SummaryWriter(str(folder))
         self._last_step = -1
 

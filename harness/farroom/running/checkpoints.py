@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from farroom.results.store import DamagedError
-from farroom.running.files import replacing
+from farroom.writing.atomic import replacing
 
 WORK_PER_SAVE = 30
 """Training runs at least this many times as long as the last save took: about 3% for saving."""
@@ -34,7 +34,8 @@ class Schedule:
 
 
 def write_tensors(path: Path, state: dict[str, Any]) -> None:
-    with replacing(path) as file:
+    # A checkpoint can take gigabytes, so each save reuses the draft that a killed one left.
+    with replacing(path, path.with_name(f"{path.name}.draft")) as file:
         torch.save(state, file)
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import shutil
 import socket
 import time
 from collections import Counter
@@ -83,10 +82,6 @@ class Remote:
         self.ending: str | None = None
         self.place: tuple[str, str | None] | None = None
         self._actor = actor
-        # What an earlier attempt left half delivered.
-        shutil.rmtree(files.draft_folder(job.work), ignore_errors=True)
-        shutil.rmtree(job.work / store.TENSORBOARD, ignore_errors=True)
-        (job.work / f"{store.CHECKPOINT}.arriving").unlink(missing_ok=True)
         self._calls = self._converse(orders, code)
         self._answer = next(self._calls)
 
@@ -181,7 +176,7 @@ class RayPool:
             cards, cores = total.get("GPU", 1), total.get("CPU", 1)
             share = card_share(job, self._node.cards[0], cards, cores, self._trials)
         memory = min(job.pair.memory_bytes, self._node.memory_bytes)
-        job.work.mkdir(parents=True, exist_ok=True)
+        files.prepare(job.work)
         wanted = self._actors.options(num_cpus=job.pair.cores, num_gpus=share, memory=memory)
         running.append(Remote(job, wanted.remote(), self._orders, self._code))
         return running[-1]

@@ -1,38 +1,35 @@
-"""Writing files so that a kill or a full disk at any moment leaves the old one or the new one."""
+"""The files that a sweep writes, so that a kill or a full disk leaves old ones or new ones."""
 
 import errno
 import json
 import os
-import shutil
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from farroom.results import store
-from farroom.results.records import Record
+from farroom.results.records import Record, TrialRecord
+from farroom.results.store import damage as damage
+from farroom.writing.atomic import DRAFT_PREFIX, replacing
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole and on the disk."""
-    draft = path.with_name(f"{path.name}.draft")
-    try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+EVENT_FILES = "events.out.tfevents.*"
+"""What TensorBoard's writer names its files."""
+WORK_FILES = (store.LOG, store.CHECKPOINT, store.RECORD)
+"""What an unfinished folder keeps from one attempt at its trial to the next."""
 
 
 def write_record(path: Path, record: Record) -> None:
     with replacing(path) as file:
         file.write(record.model_dump_json().encode())
+
+
+def holds(path: Path, kind: type[Record]) -> bool:
+    try:
+        store.read_record(path, kind)
+    except store.DamagedError:
+        return False
+    return True
 
 
 def out_of_room(error: BaseException | None) -> OSError | None:
@@ -49,12 +46,34 @@ def draft_folder(work: Path) -> Path:
     return work / "result"
 
 
+def prepare(work: Path) -> None:
+    """Make a trial's unfinished folder, with only the log and checkpoint of its last attempt.
+
+    The rest of that attempt is deleted by name, so that any file of the user's stays.
+    """
+    work.mkdir(parents=True, exist_ok=True)
+    if holds(work / store.RECORD, TrialRecord):
+        (work / store.RECORD).unlink()
+    elif (work / store.RECORD).exists():
+        set_aside(work / store.RECORD)
+    draft = draft_folder(work)
+    results = (*store.RESULT_FILES, store.CHECKSUMS, store.LOG)
+    patterns = [f"{draft.name}/{name}" for name in results]
+    patterns += [f"{start}{store.TENSORBOARD}/{EVENT_FILES}" for start in ("", f"{draft.name}/")]
+    patterns += [f"{pattern}.arriving" for pattern in (*patterns, store.CHECKPOINT)]
+    patterns += [f"{start}{DRAFT_PREFIX}*" for start in ("", f"{draft.name}/")]
+    for path in [path for pattern in patterns for path in work.glob(pattern)]:
+        path.unlink(missing_ok=True)
+    for folder in (draft / store.TENSORBOARD, draft, work / store.TENSORBOARD):
+        with suppress(OSError):
+            folder.rmdir()
+
+
 def seal(draft: Path) -> None:
-    """Note the checksums that `damage` tests. A policy is large, and may be deleted at will."""
-    names = sorted({path.name for path in draft.iterdir()} - {store.POLICY, store.LOG})
-    sums = {name: zlib.crc32((draft / name).read_bytes()) for name in names}
+    """Note the checksums that `damage` tests."""
+    written = [name for name in store.RESULT_FILES if (draft / name).exists()]
     with replacing(draft / store.CHECKSUMS) as file:
-        file.write(json.dumps(sums).encode())
+        file.write(json.dumps({name: store.crc32(draft / name) for name in written}).encode())
 
 
 def publish(folder: Path) -> None:
@@ -70,26 +89,15 @@ def publish(folder: Path) -> None:
         os.fsync(parent)
     finally:
         os.close(parent)
-    shutil.rmtree(work, ignore_errors=True)
-
-
-def damage(folder: Path) -> Path | None:
-    """The first file of a finished trial that is no longer what was written."""
-    path = folder / store.CHECKSUMS
-    try:
-        sums: dict[str, int] = json.loads(path.read_bytes())
-        for name, written in sums.items():
-            path = folder / name
-            if zlib.crc32(path.read_bytes()) != written:
-                return path
-    except (FileNotFoundError, ValueError, AttributeError):
-        return path
-    return None
+    for name in (*WORK_FILES, f"{store.CHECKPOINT}.draft"):
+        (work / name).unlink(missing_ok=True)
+    with suppress(OSError):  # It holds a file of the user's, or a damaged checkpoint.
+        work.rmdir()
 
 
 def set_aside(path: Path) -> Path:
     """Keep a damaged file or folder under another name."""
     number = 1
-    while (aside := path.with_name(f"{path.name}.damaged-{number}")).exists():
+    while os.path.lexists(aside := path.with_name(f"{path.name}.damaged-{number}")):
         number += 1
     return path.rename(aside)

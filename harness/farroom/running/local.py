@@ -17,6 +17,7 @@ import torch
 
 from farroom.planning.plan import PlannedPair
 from farroom.results import store
+from farroom.running import files
 from farroom.running.folder import Job
 from farroom.running.machine import Capacity
 from farroom.running.pulse import shared_pulse
@@ -146,7 +147,7 @@ class LocalPool:
             card = self._packer.card(job, [(fork.job, fork.card) for fork in self._forks])
             if card is None:
                 return None
-        job.work.mkdir(parents=True, exist_ok=True)
+        files.prepare(job.work)
         self._forks.append(Fork(job, card, self._orders, self._warden))
         for fork in self._forks:
             pulse = fork.pulse

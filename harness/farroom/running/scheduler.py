@@ -69,7 +69,7 @@ class Scheduler:
             if (attempt := self._pool.start(self._queue[0])) is None:
                 break
             self._watches.append(_Watch(attempt))
-            (self._queue.popleft().work / store.RECORD).unlink(missing_ok=True)
+            self._queue.popleft()
         self._progress.show([watch.attempt for watch in self._watches])
         if self._deadline is not None:
             for watch in self._watches:

@@ -11,7 +11,8 @@ from rich.console import Console
 
 from farroom.errors import InputError
 from farroom.planning.plan import Plan, Selection, make_plan
-from farroom.running import folder, summary
+from farroom.reporting.outputs import refuse_to_overwrite
+from farroom.running import clashes, folder, summary
 from farroom.running.local import LocalPool, preload
 from farroom.running.machine import Capacity, local_capacity, size
 from farroom.running.pool import Pool
@@ -47,12 +48,16 @@ def sweep(request: Request, parent: int | None = None) -> int:
         device = capacity.device(request.device)
         plan = make_plan(request.suite, selection, device, capacity.cores)
         _require_memory(plan, capacity)
+        clashes.check_run_folder(run)
+        if request.report:
+            refuse_to_overwrite(run, (pair.record for pair in plan.pairs))
         if request.dry_run:
             summary.print_plan(console, plan, folder.survey(plan, run), capacity, request.workers)
             return DONE
 
         stack.enter_context(folder.locked(run))
         found = folder.survey(plan, run)
+        clashes.check_unfinished_folders(found.jobs)
         summary.print_start(console, plan, found, run)
         try:
             folder.adopt(found, run)
@@ -79,6 +84,8 @@ def sweep(request: Request, parent: int | None = None) -> int:
                 _report(console, run, show=status != INTERRUPTED)
             except OSError as error:
                 return _disk_failure(console, f"the report in {run}: {error.strerror}")
+            except InputError as error:
+                raise InputError(f"The trials are stored, but not their report: {error}") from None
         if status == INTERRUPTED:
             console.print("Interrupted. The same command continues from the checkpoints.")
         elif status == FAILED:

@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import random
-import shutil
 import threading
 import traceback
 from collections.abc import Iterator
@@ -28,6 +27,7 @@ from farroom.running.board import Board
 from farroom.running.checkpoints import Schedule, read_tensors, write_tensors
 from farroom.running.provenance import processor_name
 from farroom.running.pulse import Phase, Pulse
+from farroom.writing.atomic import replacing
 
 
 @dataclass(frozen=True)
@@ -152,8 +152,7 @@ class Worker:
 
     def _store(self, outcome: Outcome, device: torch.device) -> None:
         draft = files.draft_folder(self._work)
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir()
+        draft.mkdir(exist_ok=True)
         gpu = torch.cuda.get_device_name(device) if device.type == "cuda" else None
         provenance = self._shared().model_copy(
             update={"gpu": gpu, "episodes_restarted": outcome.episodes_restarted}
@@ -167,15 +166,15 @@ class Worker:
             }
         )
         files.write_record(draft / store.RECORD, record)
-        with files.replacing(draft / store.EPISODES) as file:
+        with replacing(draft / store.EPISODES) as file:
             pyarrow.parquet.write_table(pyarrow.table(outcome.episodes), file, compression="zstd")
         if outcome.visits is not None:
             files.write_record(draft / store.VISITS, outcome.visits)
         if outcome.atlas is not None:
-            with files.replacing(draft / store.ATLAS) as file:
+            with replacing(draft / store.ATLAS) as file:
                 Image.fromarray(outcome.atlas).save(file, format="PNG")
         if outcome.trajectory is not None:
-            with files.replacing(draft / store.TRAJECTORY) as file:
+            with replacing(draft / store.TRAJECTORY) as file:
                 file.write(outcome.trajectory.as_csv().encode())
         write_tensors(draft / store.POLICY, outcome.policy_state)
         files.seal(draft)

@@ -3,20 +3,15 @@
 from importlib.resources import files
 from pathlib import Path
 
-from farroom.errors import InputError
+from farroom.writing.atomic import replace_files
+from farroom.writing.guard import writing
 
 FILES = ("suite.toml", "my_agent.py", "test_my_agent.py")
 
 
 def write_starter(folder: Path) -> list[Path]:
-    """Write all the files, or none if one of them is there already."""
-    paths = [folder / name for name in FILES]
-    if taken := [str(path) for path in paths if path.exists()]:
-        raise InputError(f"{', '.join(taken)}: there already, so nothing was written.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for path in paths:
-            path.write_bytes((files(__name__) / f"{path.name}.template").read_bytes())
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be written ({error.strerror}).") from None
-    return paths
+    """Write all the files, or none if one of them is there already with other content."""
+    templates = {name: (files(__name__) / f"{name}.template").read_bytes() for name in FILES}
+    with writing():
+        replace_files(folder, templates, earlier=())
+    return [folder / name for name in FILES]

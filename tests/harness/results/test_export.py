@@ -7,7 +7,7 @@ from farroom.errors import InputError
 from farroom.results.export import export
 from farroom.results.load import load
 from farroom.results.records import Claim
-from tests.harness.results.synthetic import cell, write_run
+from tests.harness.results.synthetic import cell, farroom, write_run
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def test_an_export_gives_the_runs_own_tables(run, tmp_path):
     pd.testing.assert_frame_equal(copy.claims(), original.claims())
     assert copy.episodes["score"].tolist() == [0.1, 0.5, 1]
     assert copy.sources[0].atlas("t") == original.sources[0].atlas("t")
-    assert len(contents(tmp_path / "out")) == 5
+    assert not {"policy.pt", "log.txt"} & set(contents(tmp_path / "out"))
 
 
 def test_exporting_twice_gives_the_same_bytes(run, tmp_path):
@@ -41,10 +41,39 @@ def test_renewing_replaces_the_results_and_keeps_other_files(run, tmp_path):
     out = tmp_path / "out"
     export(run, out)
     (out / "README.md").write_text("mine")
-    export(write_run(tmp_path / "later", cell("u", "b", [1])), out)
+    export(write_run(tmp_path / "later", cell("u", "b", [1])), out, force=True)
     assert load(out).trials["agent"].tolist() == ["b"]
     assert (out / "README.md").read_text() == "mine"
     assert not list(out.glob("*.png"))
+
+
+@pytest.mark.parametrize(
+    ("later", "words"),
+    [
+        ([cell("t", "a", [1] * 3, suite="other")], "holds the suite 'other'"),
+        ([cell("t", "b", [1] * 3), cell("t", "c", [1] * 3)], "t/a (0 against 3)"),
+        ([cell("t", "a", [1] * 2)], "t/a (2 against 3)"),
+        ([cell("t", "a", [1, 1, None])], "t/a (2 against 3)"),
+        ([cell("t", "a", [1] * 3, outdated="lr changed")], "outdated, such as t/a (lr changed)"),
+    ],
+    ids=["another suite", "other pairs", "fewer seeds", "a failed seed", "outdated"],
+)
+def test_a_baseline_is_replaced_by_a_lesser_one_only_by_force(run, tmp_path, capsys, later, words):
+    export(run, out := tmp_path / "out")
+    before = contents(out)
+    command = ("export", write_run(tmp_path / "later", *later), "--out", out, "--unfinished")
+    assert farroom(*command) == 2
+    assert words in capsys.readouterr().err
+    assert contents(out) == before
+    assert farroom(*command, "--force") == 0
+    assert len(load(out).trials) == sum(len(pair.seeds) for pair, _ in later)
+
+
+def test_a_baseline_is_renewed_with_other_seeds_and_more_pairs(run, tmp_path):
+    export(run, tmp_path / "out")
+    later = cell("t", "a", [1] * 3, first_seed=7), cell("t", "b", [1])
+    export(write_run(tmp_path / "later", *later), tmp_path / "out")
+    assert load(tmp_path / "out").trials["seed"].tolist() == [7, 8, 9, 0]
 
 
 def test_an_unfinished_run_does_not_replace_a_baseline(run, tmp_path):
@@ -62,10 +91,12 @@ def test_a_folder_of_other_files_is_not_written_into(run, tmp_path):
         export(run, run)
 
 
-def test_a_damaged_file_is_named(run, tmp_path):
+@pytest.mark.parametrize("pattern", ["records.*", "episodes.*", "visits.*", "atlas-*"])
+def test_a_damaged_file_is_named(run, tmp_path, pattern):
     export(run, tmp_path / "out")
-    (tmp_path / "out" / "records.jsonl.xz").write_bytes(b"cut")
-    with pytest.raises(InputError, match=r"records\.jsonl\.xz: missing, or not the file"):
+    (file,) = (tmp_path / "out").glob(pattern)
+    file.write_bytes(b"cut")
+    with pytest.raises(InputError, match=f"{file.name}: missing, or not the file"):
         load(tmp_path / "out")
 
 
