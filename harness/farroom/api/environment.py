@@ -14,6 +14,9 @@ from farroom.api.config import Config
 from farroom.api.grants import Grant
 from farroom.api.state import Stateful
 
+Statistics = Mapping[str, Tensor]
+"""Running statistics by which an environment normalises observations. Each is [copies, ...]."""
+
 
 @dataclass(frozen=True)
 class Spaces:
@@ -22,7 +25,7 @@ class Spaces:
     An observation is a vector [D] (float32, or uint8 for bytes of memory) or pixels [C, H, W]
     (uint8). Pixels hold `frames` stacked frames along C, the newest last; an episode starts with
     its first frame repeated. An action is an int64 below `actions` or, when `continuous`, that many
-    floats, which the environment clips to [-1, 1] and scales to its own range.
+    finite floats, which the environment clips to `action_bounds`.
     """
 
     shape: tuple[int, ...]
@@ -33,10 +36,21 @@ class Spaces:
     goal: int = 0
     """For the grant `goals`: a vector ends with this many entries that say what has been reached,
     then as many that say what is wanted. When they agree, the reward is 1 and the episode ends."""
+    unscaled: tuple[tuple[int, float, float], ...] = ()
+    """(index, low, high) of each continuous action that has an infinite bound, and so is given in
+    the environment's own units. The others are given in [-1, 1] and scaled to their range."""
 
     @property
     def pixels(self) -> bool:
         return len(self.shape) == 3
+
+    @property
+    def action_bounds(self) -> tuple[list[float], list[float]]:
+        """The least and the greatest value of each continuous action."""
+        lows, highs = [-1.0] * self.actions, [1.0] * self.actions
+        for index, low, high in self.unscaled:
+            lows[index], highs[index] = low, high
+        return lows, highs
 
     def random_actions(
         self,
@@ -69,6 +83,7 @@ class Blueprint:
     metrics: tuple[str, ...] = ()
     """The names in `Facts.metrics`."""
     has_success: bool = False
+    """Steps carry `Facts.success`."""
     has_expert: bool = False
     restorable: bool = True
     """Whether `load_state_dict` continues episodes exactly."""
@@ -86,6 +101,10 @@ class Blueprint:
     """The names in what `Environment.assess` returns."""
     score_bounds: tuple[float | None, float | None] = (None, None)
     """The least and the most that an episode can score; None where there is no such limit."""
+    has_statistics: bool = False
+    """Observations are normalised by running statistics: see `Environment.statistics`."""
+    observation_order: tuple[int, ...] | None = None
+    """Where a vector is shuffled: entry i of an observation is this entry of the true one."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +124,12 @@ class Setup:
     """The expert is about to be recorded."""
     grants: frozenset[Grant] = frozenset()
     """Those that the agent uses, so that no other's hints need computing. None in evaluation."""
+    statistics: Statistics | None = field(default=None, compare=False)
+    """Normalise observations by these, pooled over their copies, and never update them."""
+    recorded_seed: int | None = None
+    """The seed that a recording names, for a simulator that takes seeds of its own."""
+    rendering: bool = False
+    """`render` is going to be called."""
 
     @property
     def numbers(self) -> range:
@@ -128,6 +153,11 @@ class Facts(NamedTuple):
     """[B, ...]: how the episode went, if it ended here. `Environment.assess` is given these."""
     placed: Tensor | None = None
     """Set by the harness: the episode has not run from the true start."""
+    success_reported: Tensor | None = None
+    """bool, where only playing shows whether the task defines success. Success is left unmeasured
+    in a trial in which this is never true."""
+    raw_reward: Tensor | None = None
+    """The reward that counts for the score, where `Step.reward` is normalised or clipped."""
 
 
 class Step(NamedTuple):
@@ -144,6 +174,11 @@ class Step(NamedTuple):
     """The time limit ended the episode. Never true together with `terminated`."""
     facts: Facts = Facts()
 
+    @property
+    def raw_reward(self) -> Tensor:
+        """The reward that counts for the score."""
+        return self.reward if self.facts.raw_reward is None else self.facts.raw_reward
+
 
 @dataclass(frozen=True)
 class Atlas:
@@ -157,10 +192,27 @@ class Atlas:
     """[cells, ...]: what is seen in each cell, so that a recovered reward can be drawn."""
 
 
+@dataclass(frozen=True)
+class GymnasiumFormat:
+    """How to read data that was recorded on the Gymnasium environment behind a task."""
+
+    observation_space: object
+    action_space: object
+    observation: Callable[[Any], NDArray[Any]]
+    """One of Gymnasium's observations -> the agent's."""
+    action: Callable[[Any], NDArray[Any]]
+    """One of Gymnasium's actions -> the agent's."""
+    success_at_any_step: bool
+    """Otherwise an episode's last `is_success` decides."""
+
+
 class Environment(Stateful, ABC):
     """A batch of copies of one environment. A finished copy resets within the same step."""
 
     Config: ClassVar[type[Config]] = Config
+    added_settings: ClassVar[frozenset[str]] = frozenset()
+    """Settings that enter the protocol only when they differ from their defaults, so that results
+    from before they were added still compare."""
 
     def __init__(self, config: Any, setup: Setup) -> None:
         self.config = config
@@ -170,6 +222,11 @@ class Environment(Stateful, ABC):
     @abstractmethod
     def blueprint(cls, config: Any) -> Blueprint:
         """Describe the environment. Raise ValueError if the settings cannot work."""
+
+    @classmethod
+    def gymnasium_format(cls, config: Any) -> GymnasiumFormat | None:
+        """None unless this is a Gymnasium environment underneath."""
+        return None
 
     @abstractmethod
     def reset(self) -> Tensor:
@@ -193,7 +250,7 @@ class Environment(Stateful, ABC):
     def restore(self, where: Tensor, snapshots: Tensor, *, anew: bool) -> tuple[Tensor, Facts]:
         """Put the copies marked in `where` [B] in their rows of `snapshots` [B, S].
 
-        Their later luck is fresh, and `anew` gives them the whole time limit too. Returns the
+        Their random streams are new, and `anew` gives them the whole time limit too. Returns the
         observations, rooms and cells, [B, ...]; only the marked rows are read.
         """
         raise NotImplementedError(f"{type(self).__name__} has no state resets")
@@ -211,6 +268,10 @@ class Environment(Stateful, ABC):
 
     def assess(self, outcomes: Tensor) -> Mapping[str, float]:
         """Figures of an evaluation as a whole, from its episodes' `Facts.outcome`, [N, ...]."""
+        return {}
+
+    def statistics(self) -> Statistics:
+        """With `Blueprint.has_statistics`: a copy of them, as `Setup.statistics` takes them."""
         return {}
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:

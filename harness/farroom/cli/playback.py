@@ -36,7 +36,12 @@ def replay(
     video: Annotated[Path | None, Option(help="Write the episode to this GIF.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
     overrides: TaskOverrides = None,
-    seed: Annotated[int, Option(min=0, help="The seed of the environment's randomness.")] = 0,
+    seed: Annotated[
+        int | None,
+        Option(
+            min=0, help="Start as a trial with this seed does.", show_default="the file's, or 0"
+        ),
+    ] = None,
 ) -> None:
     """Play one episode of recorded actions, and print its score and rooms."""
     resolved = _task(suite, task, overrides)

@@ -9,6 +9,7 @@ import torch
 
 from farroom.api import Agent, Environment, Setup, Spaces, Transitions
 from farroom.conformance.comparing import (
+    ConformanceError,
     require,
     require_actions,
     require_same,
@@ -17,9 +18,12 @@ from farroom.conformance.comparing import (
 )
 from farroom.conformance.environments import configured
 from farroom.experts.saved_policy import restored
+from farroom.measuring.actions import IllegalActionError
 from farroom.measuring.demonstrations import random_play
 from farroom.measuring.evaluation import Evaluation
+from farroom.measuring.generators import own_streams, seed_generators
 from farroom.measuring.meter import Meter
+from farroom.measuring.stalls import StalledError
 from farroom.measuring.trial import Trial, TrialSpec
 from farroom.planning.catalogue import load_class, reference_of
 from farroom.planning.values import fitted
@@ -56,7 +60,7 @@ def check_agent(
     once = Evaluation(evaluation_episodes=2, evaluation_marks=1)
     spec = TrialSpec(kind, env_config, agent, config, 0, steps, once, 2, CPU)
 
-    with _borrowing_torch(), closing(Trial(spec)) as trial:
+    with _running_trials(), closing(Trial(spec)) as trial:
         iterations = 1
         while trial.advance():
             iterations += 1
@@ -85,12 +89,14 @@ def check_agent(
 
 
 @contextmanager
-def _borrowing_torch() -> Iterator[None]:
-    """A trial seeds torch and sets its threads; the caller's tests get both back."""
+def _running_trials() -> Iterator[None]:
+    """A trial seeds the global generators and sets torch's threads; the caller gets both back."""
     threads = torch.get_num_threads()
     try:
-        with torch.random.fork_rng([]):
+        with own_streams(0):
             yield
+    except (IllegalActionError, StalledError) as error:
+        raise ConformanceError(str(error)) from error
     finally:
         torch.set_num_threads(threads)
 
@@ -120,7 +126,7 @@ def _result(trial: Trial, batch: Transitions) -> dict[str, Any]:
 
 @torch.no_grad()
 def _behaviour(agent: Agent, batch: Transitions) -> dict[str, Any]:
-    torch.manual_seed(0)
+    seed_generators(0)
     policy = agent.policy()
     first = torch.cat([torch.ones_like(batch.done[:1]), batch.done[:-1]])
     actions = [policy(*seen) for seen in zip(batch.observation, first, strict=True)]

@@ -126,6 +126,8 @@ def _check_step(step: Step, blueprint: Blueprint) -> None:
     )
     if facts.success is not None:
         require_tensor(facts.success, (COPIES,), torch.bool, "facts.success")
+    if facts.raw_reward is not None:
+        require_tensor(facts.raw_reward, (COPIES,), torch.float32, "facts.raw_reward")
     places = (("room", facts.room, blueprint.rooms), ("cell", facts.cell, blueprint.cells))
     for name, place, count in places:
         if count is None:

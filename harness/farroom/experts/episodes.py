@@ -2,14 +2,15 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from farroom.api import Blueprint, Environment, Step, Transitions
+from farroom.api.environment import Statistics
 from farroom.measuring.demonstrations import Demonstrations
-from farroom.measuring.evaluation import play
+from farroom.measuring.evaluation import play, shares
 
 
 @dataclass(frozen=True)
@@ -21,16 +22,21 @@ class Episode:
     terminated: bool
     """Otherwise it was cut short."""
     success: bool | None = None
+    statistics: Statistics | None = None
+    """What its observations were normalised by, where the environment has running statistics."""
 
     @classmethod
     def of(cls, first: Tensor, taken: Sequence[tuple[Tensor, Step]], copy: int = 0) -> "Episode":
         """One copy's episode, from the batch's first observation and each (action, step)."""
         actions, steps = zip(*taken, strict=True)
-        defined = steps[0].facts.success is not None
+        facts = [step.facts for step in steps]
+        defined = facts[0].success is not None and any(
+            each.success_reported is None or each.success_reported[copy] for each in facts
+        )
         return cls(
             torch.stack([first[copy], *(step.final_observation[copy] for step in steps)]),
             torch.stack([action[copy] for action in actions]),
-            torch.stack([step.reward[copy] for step in steps]),
+            torch.stack([step.raw_reward[copy] for step in steps]),
             bool(steps[-1].terminated[copy]),
             any(bool(step.facts.success[copy]) for step in steps) if defined else None,
         )
@@ -48,11 +54,23 @@ def expert_episodes(env: Environment, blueprint: Blueprint, count: int) -> list[
     play(env, blueprint, lambda observation, first: env.expert(), count, witness)
     done = torch.stack([step.terminated | step.truncated for _, step in taken], dim=1)
     episodes = []
-    for copy in range(env.setup.copies):
-        ends = (done[copy].nonzero()[:, 0] + 1).tolist()[: count // env.setup.copies]
+    for copy, share in enumerate(shares(count, env.setup.copies).tolist()):
+        ends = (done[copy].nonzero()[:, 0] + 1).tolist()[:share]
         for start, end in zip([0, *ends], ends, strict=False):
             episodes.append(Episode.of(observations[start], taken[start:end], copy))
-    return episodes
+    statistics = env.statistics() if blueprint.has_statistics else None
+    return [replace(each, statistics=statistics) for each in episodes]
+
+
+def reordered(
+    observations: Tensor, order: Sequence[int] | None, wanted: Sequence[int] | None
+) -> Tensor:
+    """Vectors [..., D] in one `Blueprint.observation_order` -> the same in another."""
+    if order == wanted:
+        return observations
+    if order is not None:
+        observations = observations[..., sorted(range(len(order)), key=order.__getitem__)]
+    return observations if wanted is None else observations[..., list(wanted)]
 
 
 def as_demonstrations(episodes: Sequence[Episode]) -> Demonstrations:
@@ -71,7 +89,8 @@ def as_demonstrations(episodes: Sequence[Episode]) -> Demonstrations:
         Transitions._make([*(torch.cat(field)[:, None] for field in fields), None, {}]),
         len(episodes),
         sum(float(each.rewards.double().sum()) for each in episodes) / len(episodes),
-        sum(known) / len(known) if len(known) == len(episodes) else None,
+        sum(known) / len(episodes) if known else None,
+        episodes[0].statistics,
     )
 
 

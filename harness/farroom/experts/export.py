@@ -9,6 +9,7 @@ from farroom.errors import InputError
 from farroom.experts import minari_sets
 from farroom.experts.episodes import Episode, expert_episodes
 from farroom.measuring.evaluation import copies_for
+from farroom.measuring.generators import own_streams
 from farroom.planning.tasks import Task
 
 
@@ -20,8 +21,8 @@ def export(task: Task, name: str, seed: int) -> list[Episode]:
     if episodes is None:
         copies = copies_for(count, task.blueprint)
         setup = Setup(copies, stream_seed(seed, "demonstrations"), torch.device("cpu"))
-        with closing(task.with_expert(task.config, setup)) as env:
+        with own_streams(setup.seed), closing(task.with_expert(task.config, setup)) as env:
             episodes = expert_episodes(env, task.blueprint, count)
     about = f"Demonstrations of the farroom task {task.name}: {task.protocol}"
-    minari_sets.write_episodes(name, episodes, task.blueprint.spaces, about)
+    minari_sets.write_episodes(name, episodes, task.blueprint, about)
     return episodes

@@ -2,24 +2,33 @@
 
 import importlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium.spaces import Box, Discrete
+from numpy.typing import NDArray
 from torch import Tensor
 
-from farroom.api import Spaces
+from farroom.api import Blueprint, Spaces
+from farroom.api.environment import GymnasiumFormat, Statistics
 from farroom.errors import InputError, nearest
-from farroom.experts.episodes import Episode
+from farroom.experts.episodes import Episode, reordered
+from farroom.experts.replayer import Replayer, Start
+from farroom.measuring.actions import ActionCheck
 
 PREFIX = "minari:"
+NOTES_KEY = "farroom"
+"""The entry of a data set's metadata that says how its observations were shuffled or normalised."""
 
 
-def write_episodes(name: str, episodes: Sequence[Episode], spaces: Spaces, about: str) -> None:
+def write_episodes(
+    name: str, episodes: Sequence[Episode], blueprint: Blueprint, about: str
+) -> None:
     """Without JPEG, so that reading them back gives the same numbers."""
-    minari = _minari()
+    minari, spaces = _minari(), blueprint.spaces
     buffers = []
     for each in episodes:
         last = np.arange(len(each.actions)) == len(each.actions) - 1
@@ -36,24 +45,61 @@ def write_episodes(name: str, episodes: Sequence[Episode], spaces: Spaces, about
         )
     in_bytes = spaces.dtype == torch.uint8
     seen = Box(0, 255, spaces.shape, np.uint8) if in_bytes else Box(-np.inf, np.inf, spaces.shape)
-    chosen = Box(-1, 1, (spaces.actions,)) if spaces.continuous else Discrete(spaces.actions)
+    notes: dict[str, Any] = {"observation_order": blueprint.observation_order}
+    if statistics := episodes[0].statistics:
+        notes["statistics"] = {key: rows.tolist() for key, rows in statistics.items()}
     try:
         minari.dataset.minari_dataset.parse_dataset_id(name)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # It asks for an author and a permalink.
-            minari.create_dataset_from_buffers(
+            data = minari.create_dataset_from_buffers(
                 name,
                 buffers,
                 observation_space=seen,
-                action_space=chosen,
+                action_space=_action_space(spaces),
                 description=about,
                 jpeg_encoding=False,
             )
+        data.storage.update_metadata({NOTES_KEY: notes})
     except (ValueError, TypeError, OSError) as error:
         raise InputError(f"{PREFIX}{name} cannot be written: {error}") from None
 
 
-def read_episodes(name: str, spaces: Spaces, most: int | None = None) -> list[Episode]:
+def read_for_task(name: str, replayer: Replayer, most: int | None = None) -> list[Episode]:
+    """The episodes as the task would show them, with the statistics that it has to use."""
+    blueprint, own = replayer.blueprint, replayer.kind.gymnasium_format(replayer.config)
+    episodes = read_episodes(name, blueprint.spaces, most, own)
+    data = _minari().load_dataset(name)
+    notes = data.storage.metadata.get(NOTES_KEY, {})
+    statistics: Statistics | None = None
+    if blueprint.has_statistics and "statistics" in notes:
+        statistics = {
+            key: torch.tensor(rows, dtype=torch.float64)
+            for key, rows in notes["statistics"].items()
+        }
+    elif blueprint.has_statistics:
+        # The recorder's statistics are not in the data set, but its actions lead to them again.
+        described = data.storage.get_episode_metadata(data.episode_indices[:most])
+        seeds = [each.get("seed") for each in described]
+        starts = [
+            Start(n) if seed is None else Start.recorded(seed) for n, seed in enumerate(seeds)
+        ]
+        statistics = replayer.statistics_of(starts, [each.actions for each in episodes])
+    order = notes.get("observation_order")
+    return [
+        replace(
+            each,
+            observations=reordered(each.observations, order, blueprint.observation_order),
+            statistics=statistics,
+        )
+        for each in episodes
+    ]
+
+
+def read_episodes(
+    name: str, spaces: Spaces, most: int | None = None, own: GymnasiumFormat | None = None
+) -> list[Episode]:
+    """Data in the spaces of the task's `own` Gymnasium environment takes the task's conversion."""
     minari = _minari()
     try:
         data = minari.load_dataset(name)
@@ -69,17 +115,45 @@ def read_episodes(name: str, spaces: Spaces, most: int | None = None) -> list[Ep
         raise InputError(f"{PREFIX}{name} has no episodes.")
     episodes = []
     for each in stored:
-        success = (each.infos or {}).get("is_success")
-        episodes.append(
-            Episode(
-                _observations(each.observations, data.observation_space, spaces),
-                _actions(each.actions, data.action_space, spaces),
-                torch.tensor(each.rewards, dtype=torch.float32),
-                bool(each.terminations[-1]),
-                None if success is None else bool(np.any(success)),
-            )
-        )
+        try:
+            episodes.append(_episode(each, data.observation_space, data.action_space, spaces, own))
+        except ValueError as error:
+            raise InputError(f"{PREFIX}{name}, episode {each.id}: {error}") from None
     return episodes
+
+
+def _episode(
+    stored: Any, seen: Any, chosen: Any, spaces: Spaces, own: GymnasiumFormat | None
+) -> Episode:
+    length = len(stored.rewards)
+    if own and seen == own.observation_space:
+        observations = _converted(own.observation, stored.observations, length + 1)
+    else:
+        observations = _observations(stored.observations, seen, spaces)
+    if own and chosen == own.action_space:
+        actions = _converted(own.action, stored.actions, length)
+    else:
+        actions = _actions(stored.actions, chosen, spaces)
+    actions = ActionCheck(spaces, length, actions.device, "the data set")(actions)
+    success = (stored.infos or {}).get("is_success")
+    if success is not None:
+        last_decides = own is not None and not own.success_at_any_step
+        success = bool(np.any(success[-1:] if last_decides else success[-length:]))
+    rewards = torch.tensor(stored.rewards, dtype=torch.float32).reshape(length)
+    return Episode(observations, actions, rewards, bool(stored.terminations[-1]), success)
+
+
+def _converted(convert: Callable[[Any], NDArray[Any]], values: Any, length: int) -> Tensor:
+    return torch.from_numpy(np.stack([convert(_at(values, step)) for step in range(length)]))
+
+
+def _at(values: Any, step: int) -> Any:
+    """Minari keeps a Dict or a Tuple space's values as one sequence for each part."""
+    if isinstance(values, dict):
+        return {key: _at(part, step) for key, part in values.items()}
+    if isinstance(values, tuple):
+        return tuple(_at(part, step) for part in values)
+    return values[step]
 
 
 def _observations(values: Any, space: Any, spaces: Spaces) -> Tensor:
@@ -89,7 +163,7 @@ def _observations(values: Any, space: Any, spaces: Spaces) -> Tensor:
             return found
         if found.dim() == 4 and found.movedim(-1, 1).shape[1:] == spaces.shape:
             return found.movedim(-1, 1).contiguous()  # Gymnasium's images have channels last.
-    raise InputError(
+    raise ValueError(
         f"the data set's observations are {space}, and the task's are {spaces.dtype} "
         f"of shape {spaces.shape}."
     )
@@ -98,12 +172,22 @@ def _observations(values: Any, space: Any, spaces: Spaces) -> Tensor:
 def _actions(values: Any, space: Any, spaces: Spaces) -> Tensor:
     if not spaces.continuous and isinstance(space, Discrete) and space.n == spaces.actions:
         return torch.tensor(values - space.start, dtype=torch.int64)
+    if spaces.continuous and space == _action_space(spaces):
+        return torch.tensor(values, dtype=torch.float32)
     boxed = isinstance(space, Box) and space.is_bounded() and space.shape == (spaces.actions,)
-    if spaces.continuous and boxed:
+    if spaces.continuous and boxed and not spaces.unscaled:
         middle, half = (space.high + space.low) / 2, (space.high - space.low) / 2
         return torch.tensor((values - middle) / half, dtype=torch.float32)
-    kind = "continuous" if spaces.continuous else "discrete"
-    raise InputError(f"the data set's actions are {space}; the task has {spaces.actions} {kind}.")
+    raise ValueError(
+        f"the data set's actions are {space}, and the task's are {_action_space(spaces)}."
+    )
+
+
+def _action_space(spaces: Spaces) -> Any:
+    if not spaces.continuous:
+        return Discrete(spaces.actions)
+    low, high = np.array(spaces.action_bounds, np.float32)
+    return Box(low, high)
 
 
 def _minari() -> Any:

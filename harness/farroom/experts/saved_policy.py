@@ -8,7 +8,9 @@ from typing import Any
 import torch
 
 from farroom.api import Agent, Config, Context, Environment, Spaces, TextFile, Transitions
+from farroom.api.environment import Statistics
 from farroom.errors import InputError, nearest
+from farroom.measuring.outcome import STATISTICS_KEY
 from farroom.planning.catalogue import describe, load_class
 from farroom.results import store
 from farroom.results.records import Recipe, TrialRecord
@@ -22,6 +24,8 @@ class SavedPolicy:
     state: dict[str, Any]
     path: Path
     code_folder: Path | None
+    statistics: Statistics | None = None
+    """What the environment normalised its observations by at the end of training."""
 
     def environment(self) -> tuple[type[Environment], Config]:
         """What it was trained on."""
@@ -94,7 +98,8 @@ def find_policy(run: Path, task: str | None, agent: str | None, seed: int | None
     if record.recipe is None or not path.exists():
         raise InputError(f"{label} has no policy: {path} is missing.")
     state = read_tensors(path)
+    statistics = state.pop(STATISTICS_KEY, None)
     if not state:
         raise InputError(f"{label} kept no policy: its agent lists nothing in `saved`.")
     folder = (run.resolve() / manifest.code_folder).resolve() if manifest.code_folder else None
-    return SavedPolicy(record, record.recipe, state, path, folder)
+    return SavedPolicy(record, record.recipe, state, path, folder, statistics)

@@ -22,15 +22,22 @@ from farroom.api import (
     Step,
     stream_seed,
 )
+from farroom.api.environment import Statistics
+from farroom.experts.episodes import reordered
+from farroom.measuring.generators import own_streams
 
 
 def taught(
-    kind: type[Environment], teacher: Callable[[Spaces, torch.device], Agent]
+    kind: type[Environment],
+    teacher: Callable[[Spaces, torch.device], Agent],
+    statistics: Statistics | None = None,
+    order: tuple[int, ...] | None = None,
 ) -> type[Environment]:
     """`kind`, with the teacher's policy as its expert.
 
     The policy sees every step, asked or not, so that its memory follows the episode. It draws from
-    a random stream of its own, so that asking changes nothing.
+    a random stream of its own, so that asking changes nothing. `statistics` and `order` are how
+    its observations were normalised and shuffled in training.
     """
 
     class Taught(Environment):
@@ -48,8 +55,9 @@ def taught(
 
         def __init__(self, config: Any, setup: Setup) -> None:
             super().__init__(config, setup)
-            self._cards = [setup.device] if setup.device.type == "cuda" else []
-            self._inner = kind(config, setup)
+            blueprint = kind.blueprint(config)
+            self._order = blueprint.observation_order
+            self._inner = kind(config, replace(setup, statistics=statistics or setup.statistics))
             self._seen, self._first = torch.empty(2, 0, device=setup.device)
             self._answer = torch.empty(0, device=setup.device)
             self._considered = False
@@ -57,8 +65,8 @@ def taught(
             self._steps = 0
             self._policy = None
             if not setup.evaluation:
-                with torch.random.fork_rng(self._cards):
-                    self._policy = teacher(kind.blueprint(config).spaces, setup.device).policy()
+                with own_streams(stream_seed(setup.seed, "teacher"), setup.device):
+                    self._policy = teacher(blueprint.spaces, setup.device).policy()
             self._memory = self._policy if isinstance(self._policy, Stateful) else None
 
         @classmethod
@@ -85,11 +93,8 @@ def taught(
             if self._policy is None or self._considered:
                 return
             seed = stream_seed(self.setup.seed, f"teacher/{self.setup.first_copy}/{self._steps}")
-            with torch.no_grad(), torch.random.fork_rng(self._cards):
-                torch.default_generator.manual_seed(seed)
-                if self._cards:
-                    torch.cuda.manual_seed(seed)
-                self._answer = self._policy(self._seen, self._first)
+            with torch.no_grad(), own_streams(seed, self.setup.device):
+                self._answer = self._policy(reordered(self._seen, self._order, order), self._first)
             self._considered = True
 
         def expert(self) -> Tensor:
@@ -117,6 +122,9 @@ def taught(
 
         def assess(self, outcomes: Tensor) -> Mapping[str, float]:
             return self._inner.assess(outcomes)
+
+        def statistics(self) -> Statistics:
+            return self._inner.statistics()
 
         def render(self, copy: int = 0) -> NDArray[np.uint8]:
             return self._inner.render(copy)

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from farroom.api import Blueprint, Environment, Policy, Spaces, Step, Transitions
-from farroom.measuring.evaluation import play
+from farroom.api.environment import Statistics
+from farroom.measuring.evaluation import play, shares
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Demonstrations:
     episodes: int
     score: float
     success: float | None
+    statistics: Statistics | None = None
+    """What their observations were normalised by, where the environment has running statistics."""
 
     def to(self, device: torch.device) -> "Demonstrations":
         moved = (f.to(device) if isinstance(f, Tensor) else f for f in self.transitions)
@@ -46,7 +49,7 @@ def record(
     played = play(env, blueprint, player or (lambda seen, first: env.expert()), episodes, witness)
     by_copy = [torch.stack(field, dim=1) for field in zip(*steps, strict=True)]  # [B, T, ...]
     done = (by_copy[-2] | by_copy[-1]).long()
-    wanted = done.cumsum(1) - done < episodes // env.setup.copies
+    wanted = done.cumsum(1) - done < shares(episodes, env.setup.copies, done.device)[:, None]
     hints = {"side_views": torch.stack(sides, dim=1)[wanted][:, None]} if sides else {}
     transitions = Transitions._make([*(field[wanted][:, None] for field in by_copy), None, hints])
     results = played.episodes()
@@ -54,5 +57,6 @@ def record(
         transitions,
         episodes,
         float(results["score"].mean()),
-        float(results["success"].mean()) if blueprint.has_success else None,
+        float(results["success"].mean()) if played.has_success else None,
+        env.statistics() if blueprint.has_statistics else None,
     )

@@ -1,5 +1,6 @@
 """Playing a fixed number of whole episodes, apart from training."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,11 @@ from pydantic import Field
 from torch import Tensor
 
 from farroom.api import Blueprint, Config, Environment, Policy, Step
+from farroom.measuring.actions import ActionCheck, defers
 from farroom.measuring.tally import Tally, entries, stack
+
+STEPS_PER_SYNC = 32
+"""How often a tensor program on a GPU is asked whether its episodes are over."""
 
 
 class Evaluation(Config):
@@ -25,12 +30,20 @@ class Evaluation(Config):
 
 
 def copies_for(episodes: int, blueprint: Blueprint) -> int:
-    """How many copies share these episodes equally.
+    """How many copies share these episodes.
 
-    A copy that has finished keeps stepping until all have, so costly copies are kept few.
+    A copy that has finished keeps stepping until all have, so costly copies are kept few. Equal
+    shares waste the fewest steps, and are used unless they more than double the longest share.
     """
     most = 1024 if blueprint.tensor_program else 4
-    return max(copies for copies in range(1, most + 1) if episodes % copies == 0)
+    shortest = math.ceil(episodes / most)
+    divisor = max(copies for copies in range(1, most + 1) if episodes % copies == 0)
+    return divisor if episodes // divisor <= 2 * shortest else math.ceil(episodes / shortest)
+
+
+def shares(episodes: int, copies: int, device: torch.device | None = None) -> Tensor:
+    """How many of the episodes each copy plays, [copies]. They differ by at most one."""
+    return episodes // copies + (torch.arange(copies, device=device) < episodes % copies)
 
 
 @torch.no_grad()
@@ -41,21 +54,26 @@ def play(
     episodes: int,
     witness: Callable[[Tensor, Tensor, Step], None] = lambda observation, action, step: None,
 ) -> Tally:
-    """Every copy plays the same number of episodes, so short ones are not favoured."""
+    """Each copy's number of episodes is fixed beforehand, so short ones are not favoured."""
     copies, device = env.setup.copies, env.setup.device
-    quota = episodes // copies
+    quota = shares(episodes, copies, device)
+    during = "the demonstrations" if env.setup.demonstration else "evaluation"
+    check = ActionCheck(blueprint.spaces, copies, device, during)
+    period = STEPS_PER_SYNC if blueprint.tensor_program and defers(device) else 1
+    limit = math.ceil(episodes / copies) * blueprint.horizon
     observation = env.reset()
     first = torch.ones(copies, dtype=torch.bool, device=device)
     finished = torch.zeros(copies, dtype=torch.int64, device=device)
     steps = []
-    for _ in range(quota * blueprint.horizon):
-        action = policy(observation, first)
+    for count in range(1, limit + 1):
+        action = check(policy(observation, first))
         step = env.step(action)
         witness(observation, action, step)
         steps.append(entries(step))
         observation, first = step.observation, step.terminated | step.truncated
         finished += first
-        if finished.min() >= quota:
+        if (count % period == 0 or count == limit) and (finished >= quota).all():
+            check.raise_deferred()
             tally = Tally(blueprint, copies, device, quota)
             tally.add(stack(steps))
             return tally

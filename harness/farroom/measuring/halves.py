@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from farroom.api import Atlas, Blueprint, Environment, Facts, Setup, Step
+from farroom.api.environment import Statistics
 
 
 class Halves(Environment):
@@ -43,6 +44,10 @@ class Halves(Environment):
 
     def assess(self, outcomes: Tensor) -> Mapping[str, float]:
         return self.parts[0].assess(outcomes)
+
+    def statistics(self) -> Statistics:
+        left, right = (part.statistics() for part in self.parts)
+        return {name: torch.cat([left[name], right[name]]) for name in left}
 
     def atlas(self) -> Atlas | None:
         return self.parts[0].atlas()

@@ -18,6 +18,7 @@ from farroom.api import (
     Step,
     Transitions,
 )
+from farroom.measuring.actions import ActionCheck
 from farroom.measuring.placing import Placing
 from farroom.measuring.rollout import Rollout
 from farroom.measuring.stopwatch import Phase, stopwatch_for
@@ -59,6 +60,7 @@ class Meter(Stateful):
         self._placing = Placing(env) if self._grants & PLACING else None
         self._env = self._placing or env
         self._blueprint = blueprint
+        self._check = ActionCheck(blueprint.spaces, self._copies, device, "training")
         self._budget = budget
         self._show_reward = show_reward
         self._cuda_graphs = cuda_graphs and blueprint.tensor_program and device.type == "cuda"
@@ -79,19 +81,24 @@ class Meter(Stateful):
         return (self._budget - self.steps) // self._copies
 
     def step(self, action: Tensor) -> Step:
+        step = self.step_with_facts(action)
+        reward = step.reward if self._show_reward else torch.zeros_like(step.reward)
+        hints = {name: hint for name, hint in step.facts.hints.items() if name in self._grants}
+        return step._replace(reward=reward, facts=Facts(hints=hints))
+
+    def step_with_facts(self, action: Tensor) -> Step:
+        """A counted step with nothing hidden, for the harness's own use."""
         if not self.remaining:
             raise BudgetSpent
         # Between an outside learner's steps, acting cannot be told from learning.
         self.clock.lap("learning")
-        step = self._env.step(action)
+        step = self._env.step(self._check(action))
         self._observation.copy_(step.observation)
         torch.logical_or(step.terminated, step.truncated, out=self._first)
         block = stack([entries(step)])
         self.clock.lap("environment")
         self._count(block)
-        reward = step.reward if self._show_reward else torch.zeros_like(step.reward)
-        hints = {name: hint for name, hint in step.facts.hints.items() if name in self._grants}
-        return step._replace(reward=reward, facts=Facts(hints=hints))
+        return step
 
     def collect(self, actor: Actor, steps: int, *, pure: bool = False) -> Transitions:
         steps = min(steps, self.remaining)
@@ -101,7 +108,7 @@ class Meter(Stateful):
         if self._rollout is None or self._rollout.length != steps:
             in_place = self._blueprint.tensor_program
             self._rollout = Rollout(
-                steps, self._observation, self._first, self.clock, in_place=in_place
+                steps, self._observation, self._first, self.clock, self._check, in_place=in_place
             )
             self._replay = None
         with torch.no_grad():
@@ -176,6 +183,7 @@ class Meter(Stateful):
     def read(self) -> Tally:
         if self._unread:
             self.clock.lap("learning")
+            self._check.raise_deferred()
             self.tally.add(join(self._unread, dim=0))
             self._unread.clear()
             self.clock.lap("environment")

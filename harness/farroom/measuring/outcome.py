@@ -12,6 +12,9 @@ from farroom.measuring.tally import Places, Tally
 from farroom.measuring.trajectory import Trajectory
 from farroom.results.records import CurvePoint, Figures, Visits
 
+STATISTICS_KEY = "farroom.environment_statistics"
+"""The entry of a policy state that holds what the policy's observations are normalised by."""
+
 
 @dataclass(frozen=True)
 class Outcome:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from farroom.api import Actor, Environment, Step, Transitions
+from farroom.measuring.actions import ActionCheck
 from farroom.measuring.halves import Halves
 from farroom.measuring.stopwatch import Stopwatch
 from farroom.measuring.tally import HINT, Block, entries, join, stack
@@ -20,8 +21,16 @@ class Rollout:
     """
 
     def __init__(
-        self, length: int, observation: Tensor, first: Tensor, clock: Stopwatch, *, in_place: bool
+        self,
+        length: int,
+        observation: Tensor,
+        first: Tensor,
+        clock: Stopwatch,
+        check: ActionCheck,
+        *,
+        in_place: bool,
     ) -> None:
+        self._check = check
         self.length = length
         self._in_place = in_place
         self._observation = observation
@@ -36,7 +45,14 @@ class Rollout:
         parts = env.parts if pure and isinstance(env, Halves) else [env]
         lanes = [
             _Lane(
-                part, actor, self._before, self._after, self._observation, self._first, self._clock
+                part,
+                actor,
+                self._before,
+                self._after,
+                self._observation,
+                self._first,
+                self._clock,
+                self._check,
             )
             for part in parts
         ]
@@ -94,6 +110,7 @@ class _Lane:
         observation: Tensor,
         first: Tensor,
         clock: Stopwatch,
+        check: ActionCheck,
     ) -> None:
         self.copies = slice(env.setup.first_copy, env.setup.first_copy + env.setup.copies)
         # Copies, as an actor may keep these as its note and the originals change after the run.
@@ -104,6 +121,8 @@ class _Lane:
         self.steps: list[Block] = []
         self._env = env
         self._actor = actor
+        self._check = check
+        self._part = None if env.setup.copies == len(first) else self.copies
         self._before = before[:, self.copies].unbind()
         self._after = after[:, self.copies].unbind()
         self._clock = clock
@@ -115,7 +134,7 @@ class _Lane:
         if note is not None:
             self.notes.append(note)
         self._clock.lap("acting")
-        self._wait = self._env.step_later(action)
+        self._wait = self._env.step_later(self._check(action, self._part))
         self._clock.lap("environment")
 
     def end(self, t: int) -> None:

@@ -41,7 +41,7 @@ class Stopwatch(Stateful):
 
 
 class CudaStopwatch(Stopwatch):
-    """Laps are events in the card's queue, so they time finished work without waiting for it."""
+    """Laps are events in the GPU's queue, so they time finished work without waiting for it."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -20,13 +20,14 @@ NOWHERE = -1
 """A room or cell that does not count as entered."""
 HINT = "hint/"
 _METRIC = "metric/"
+_FACTS = ("success", "success_reported", "raw_reward", "room", "cell", "outcome", "placed")
 
 
 def entries(step: Step) -> Block:
     """What the tally needs of one step, each [B]."""
     facts = step.facts
     found = {"reward": step.reward, "terminated": step.terminated, "truncated": step.truncated}
-    for name in ("success", "room", "cell", "outcome", "placed"):
+    for name in _FACTS:
         if (fact := getattr(facts, name)) is not None:
             found[name] = fact
     for name, metric in facts.metrics.items():
@@ -75,15 +76,17 @@ class Places(Stateful):
 
 
 class Tally(Stateful):
-    """Sums blocks of steps on the device. With a `quota`, a copy counts for that many episodes."""
+    """Sums blocks of steps on the device. A copy counts for as many episodes as its `quota` [B]."""
 
-    saved = ("steps", "first_reward_step", "places", "_running", "_finished")
+    saved = ("steps", "first_reward_step", "has_success", "places", "_running", "_finished")
 
     def __init__(
-        self, blueprint: Blueprint, copies: int, device: torch.device, quota: int = NEVER
+        self, blueprint: Blueprint, copies: int, device: torch.device, quota: Tensor | int = NEVER
     ) -> None:
         self.steps = 0
         self.first_reward_step = NEVER
+        self.has_success = False
+        """Whether any step so far has said if it was a success."""
         self.rooms = None if blueprint.rooms is None else Places(blueprint.rooms, device)
         self.cells = None if blueprint.cells is None else Places(blueprint.cells, device)
         self.places = [places for places in (self.rooms, self.cells) if places is not None]
@@ -98,7 +101,8 @@ class Tally(Stateful):
 
     def add(self, block: Block) -> None:
         """Count a block. This is where the host waits for the device."""
-        reward, done = block["reward"], block["terminated"] | block["truncated"]
+        reward = block.get("raw_reward", block["reward"])
+        done = block["terminated"] | block["truncated"]
         length, copies = done.shape
         time = torch.arange(1, length + 1, device=done.device)[:, None]
         step = (self.steps + copies * time).expand_as(done)
@@ -112,6 +116,9 @@ class Tally(Stateful):
         if self.cells is not None:
             self.cells.enter(block["cell"], step, counted)
 
+        if "success" in block and not self.has_success:
+            reported = block.get("success_reported")
+            self.has_success = reported is None or bool((reported & counted).any())
         success = block["success"] if "success" in block else torch.zeros_like(done)
         gains = torch.stack([reward, torch.ones_like(reward), success.float()]).double()
         totals = episode_totals(gains, done, self._running)

@@ -1,7 +1,8 @@
 """One task, one agent and one seed, from the first step to the figures."""
 
 import math
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -19,11 +20,26 @@ from farroom.api import (
     Setup,
     stream_seed,
 )
+from farroom.api.environment import Statistics
 from farroom.measuring.demonstrations import Demonstrations, random_play, record
 from farroom.measuring.evaluation import Evaluation, copies_for, play
+from farroom.measuring.generators import (
+    generator_states,
+    own_streams,
+    restore_generators,
+    seed_generators,
+)
 from farroom.measuring.halves import Halves
 from farroom.measuring.meter import AgentView, BudgetSpent, Meter
-from farroom.measuring.outcome import Outcome, distinct, episode_table, mapped, total_visits
+from farroom.measuring.outcome import (
+    STATISTICS_KEY,
+    Outcome,
+    distinct,
+    episode_table,
+    mapped,
+    total_visits,
+)
+from farroom.measuring.stalls import StallCheck
 from farroom.measuring.tally import NEVER, Tally
 from farroom.measuring.telemetry import Telemetry
 from farroom.measuring.trajectory import Trajectory, play_through, playback_setup
@@ -61,9 +77,11 @@ class Trial:
         count = spec.evaluation.evaluation_marks
         self._marks = sorted({spec.steps * k // count for k in range(1, count)} - {0})
         torch.set_num_threads(spec.cores)
-        on_card = spec.device.type == "cuda"
-        if on_card and spec.device.index is not None:
+        on_gpu = spec.device.type == "cuda"
+        if on_gpu and spec.device.index is not None:
             torch.cuda.set_device(spec.device)
+        seed_generators(spec.seed, spec.device)
+        self._stalls = StallCheck(spec.agent)
 
         needs, spaces = spec.agent.needs, self._blueprint.spaces
         shown = blunders = None
@@ -76,7 +94,8 @@ class Trial:
             blunders = self._record("blunders", player).transitions
         self._demonstrations = shown
         copies = min(spec.agent_config.copies, spec.steps)
-        setup = self._setup("training", copies)
+        # A pupil has to see the task as its demonstrations show it.
+        setup = self._setup("training", copies, shown.statistics if shown else None)
         overlap = spec.overlap and not (self._blueprint.tensor_program or needs & PLACING)
         if overlap and copies > 1:
             self._env: Environment = Halves(spec.environment, spec.environment_config, setup)
@@ -100,11 +119,11 @@ class Trial:
             seed=seed,
             device=spec.device,
             demonstrations=shown.transitions if shown else None,
-            cuda_graphs=spec.cuda_graphs and on_card,
+            cuda_graphs=spec.cuda_graphs and on_gpu,
             blunders=blunders,
         )
         self.agent = spec.agent(spec.agent_config, context)
-        self._telemetry = Telemetry(spec.device) if on_card else None
+        self._telemetry = Telemetry(spec.device) if on_gpu else None
 
     @property
     def steps(self) -> int:
@@ -114,7 +133,7 @@ class Trial:
     def resumable(self) -> bool:
         return bool(self.agent.saved) or type(self.agent).state_dict is not Agent.state_dict
 
-    def _setup(self, use: str, copies: int) -> Setup:
+    def _setup(self, use: str, copies: int, statistics: Statistics | None) -> Setup:
         spec, evaluation = self.spec, use == "evaluation"
         return Setup(
             copies,
@@ -124,16 +143,28 @@ class Trial:
             cores=spec.cores,
             demonstration=use in ("demonstrations", "blunders"),
             grants=frozenset() if evaluation else spec.agent.needs,
+            statistics=statistics,
         )
 
-    def _environment_for(self, use: str, episodes: int) -> closing[Environment]:
-        setup = self._setup(use, copies_for(episodes, self._blueprint))
-        return closing(self.spec.environment(self.spec.environment_config, setup))
+    def _statistics(self) -> Statistics | None:
+        """What training's observations are normalised by at present."""
+        return self._env.statistics() if self._blueprint.has_statistics else None
+
+    @contextmanager
+    def _apart_from_training(self, setup: Setup, seed: int) -> Iterator[Environment]:
+        """Another environment, and random streams whose use leaves training's as they were."""
+        spec = self.spec
+        with (
+            own_streams(seed, spec.device),
+            closing(spec.environment(spec.environment_config, setup)) as env,
+        ):
+            yield env
 
     def _record(self, use: str, player: Policy | None) -> Demonstrations:
         spec = self.spec
         episodes = spec.agent.demonstrations_taken(spec.agent_config, spec.demonstrations)
-        with self._environment_for(use, episodes) as env:
+        setup = self._setup(use, copies_for(episodes, self._blueprint), None)
+        with self._apart_from_training(setup, setup.seed) as env:
             return record(env, self._blueprint, episodes, player)
 
     def advance(self) -> bool:
@@ -150,6 +181,8 @@ class Trial:
         for name, value in self._diagnostics.items():
             if not math.isfinite(value):
                 raise FloatingPointError(f"the agent's {name} is {value} at step {self.steps:,}")
+        if self._training:
+            self._stalls.after_iteration(self.steps)
         return self._training
 
     @property
@@ -159,8 +192,8 @@ class Trial:
     def _evaluate(self) -> Tally:
         spec, clock = self.spec, self._meter.clock
         episodes = spec.evaluation.evaluation_episodes
-        cards = [spec.device] if spec.device.type == "cuda" else []
-        with torch.random.fork_rng(cards), self._environment_for("evaluation", episodes) as env:
+        setup = self._setup("evaluation", copies_for(episodes, self._blueprint), self._statistics())
+        with self._apart_from_training(setup, setup.seed) as env:
             torch.manual_seed(stream_seed(spec.seed, "evaluation policy"))
             played = play(env, self._blueprint, self.agent.policy(), episodes)
         clock.lap("evaluation")
@@ -179,11 +212,12 @@ class Trial:
 
     def _point(self, step: int, played: Tally, rooms: int | None, cells: int | None) -> CurvePoint:
         episodes = played.episodes()
-        assessed = {} if played.outcomes is None else self._env.assess(played.outcomes)
+        with own_streams(stream_seed(self.spec.seed, "assessment"), self.spec.device):
+            assessed = {} if played.outcomes is None else self._env.assess(played.outcomes)
         return CurvePoint(
             step=step,
             score=episodes["score"].mean(),
-            success=episodes["success"].mean() if self._blueprint.has_success else None,
+            success=episodes["success"].mean() if played.has_success else None,
             rooms=rooms,
             cells=cells,
             training_s=self._meter.clock.training_seconds(),
@@ -201,7 +235,12 @@ class Trial:
             total_visits(tally.cells, played.cells),
         )
         last_step = self.steps if self._meter.remaining else self.spec.steps
-        final = self._point(last_step, played, distinct(rooms), distinct(cells))
+        curve = [point for point in self.curve if point.step < last_step]
+        curve.append(self._point(last_step, played, distinct(rooms), distinct(cells)))
+        has_success = tally.has_success or any(point.success is not None for point in curve)
+        if has_success:  # An evaluation that never mentioned success had none.
+            curve = [point.model_copy(update={"success": point.success or 0.0}) for point in curve]
+        final = curve[-1]
         rate = self.steps / final.training_s if self.steps else None
         asks = "expert_queries" in self.spec.agent.needs
         trajectory = self._trajectory()
@@ -234,33 +273,35 @@ class Trial:
         atlas = self._env.atlas()
         return Outcome(
             figures=figures,
-            curve=[*(point for point in self.curve if point.step < last_step), final],
-            episodes=episode_table(tally, played, has_success=self._blueprint.has_success),
+            curve=curve,
+            episodes=episode_table(tally, played, has_success=has_success),
             visits=None if atlas is None or cells is None else mapped(atlas, cells, self.agent),
             atlas=atlas.picture if atlas else None,
-            policy_state=self.agent.policy_state(),
+            policy_state=self._policy_state(),
             episodes_restarted=self._episodes_restarted,
             trajectory=trajectory,
         )
+
+    def _policy_state(self) -> dict[str, Any]:
+        state, statistics = self.agent.policy_state(), self._statistics()
+        return {**state, STATISTICS_KEY: dict(statistics)} if statistics else state
 
     def _trajectory(self) -> Trajectory | None:
         actions = self.agent.trajectory()
         if actions is None or not len(actions):
             return None
-        spec = self.spec
-        with closing(spec.environment(spec.environment_config, playback_setup(spec.seed))) as env:
-            return play_through(env, actions)
+        seed = self.spec.seed
+        with self._apart_from_training(playback_setup(seed), seed) as env:
+            return play_through(env, self._blueprint.spaces, actions, seed)
 
     def state_dict(self) -> dict[str, Any]:
-        on_card = self._telemetry is not None
         return {
             "agent": self.agent.state_dict(),
             "meter": self._meter.state_dict(),
             "curve": [point.model_dump() for point in self.curve],
             "diagnostics": self._diagnostics,
             "wall_s": perf_counter() - self._started,
-            "generator": torch.get_rng_state(),
-            "card_generator": torch.cuda.get_rng_state(self.spec.device) if on_card else None,
+            "generators": generator_states(self.spec.device),
             "telemetry": self._telemetry.state_dict() if self._telemetry else None,
         }
 
@@ -271,9 +312,8 @@ class Trial:
         self._diagnostics = state["diagnostics"]
         self._started -= state["wall_s"]
         self._episodes_restarted = not self._blueprint.restorable
-        torch.set_rng_state(state["generator"].cpu())
+        restore_generators(state["generators"], self.spec.device)
         if self._telemetry is not None:
-            torch.cuda.set_rng_state(state["card_generator"].cpu(), self.spec.device)
             self._telemetry.load_state_dict(state["telemetry"])
 
     def close(self) -> None:

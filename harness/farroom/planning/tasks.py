@@ -51,7 +51,9 @@ class Task:
     def with_expert(self) -> type[Environment]:
         """The environment, with the task's saved policy as its expert if it names one."""
         policy = self.teaching.policy
-        return taught(self.environment, policy.agent) if policy else self.environment
+        if policy is None:
+            return self.environment
+        return taught(self.environment, policy.agent, policy.statistics, self.teaching.policy_order)
 
     @property
     def grants(self) -> frozenset[Grant]:
@@ -81,7 +83,13 @@ class Task:
     def protocol(self) -> dict[str, Any]:
         """All that must agree for two results on this task to be compared."""
         files = {name: file.digest for name, file in self.config if isinstance(file, TextFile)}
-        settings = self.config.model_dump(mode="json", exclude=set(files))
+        fields = type(self.config).model_fields
+        unused = {
+            name
+            for name in self.environment.added_settings
+            if getattr(self.config, name) == fields[name].get_default(call_default_factory=True)
+        }
+        settings = self.config.model_dump(mode="json", exclude={*files, *unused})
         digests = {**self.blueprint.digests, **self.teaching.digests, **files}
         withheld = ", ".join(sorted(set(self.settings.withhold)))
         return {

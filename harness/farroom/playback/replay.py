@@ -1,13 +1,12 @@
 """Recorded actions through the environment and the meter that training uses."""
 
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from farroom.errors import InputError
 from farroom.experts.action_file import ActionFile
+from farroom.experts.replayer import Replayer, Start
 from farroom.measuring.meter import Meter
-from farroom.measuring.trajectory import playback_setup
 from farroom.planning.tasks import Task
 from farroom.playback.video import Film
 
@@ -23,24 +22,31 @@ class Replay:
     ended: bool
 
 
-def replay(task: Task, path: Path, seed: int = 0, video: Path | None = None) -> Replay:
+def replay(task: Task, path: Path, seed: int | None = None, video: Path | None = None) -> Replay:
+    """The episode starts where the file says, or else as that of a trial with `seed` or seed 0."""
     film = Film(video) if video else None
     file = ActionFile(path, task.config, task.blueprint)
     if len(file.episodes) > 1:
         raise InputError(f"{path}: holds {len(file.episodes)} episodes, and a replay is of one.")
-    with closing(task.environment(task.config, playback_setup(seed))) as env:
+    start = file.starts[0] if file.starts else Start(seed or 0)
+    if seed not in (None, start.trial_seed):
+        raise InputError(
+            f"--seed is {seed}, but {path} gives the seed {start.trial_seed}. Leave --seed out."
+        )
+    replayer = Replayer(task.environment, task.config, task.blueprint)
+    with replayer.environment(start, rendering=film is not None) as env:
         meter, score, ended = Meter(env, task.blueprint), 0.0, False
         if film:
             film.shoot(env, 0)
-        for _, step in file.play(file.episodes[0], meter.step):
-            score += float(step.reward)
+        for _, step in file.play(file.episodes[0], meter.step_with_facts):
+            score += float(step.raw_reward)
             ended = bool(step.terminated | step.truncated)
             if film and not ended:  # An ended episode has already given way to the next.
                 film.shoot(env, meter.steps)
         tally = meter.read()
     if film:
         film.write(list(film.pictures().values()))
-    judged = ended and task.blueprint.has_success
+    judged = ended and tally.has_success
     return Replay(
         score=score,
         rooms=tally.rooms.entered_by(meter.steps) if tally.rooms else None,

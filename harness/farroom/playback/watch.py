@@ -15,6 +15,7 @@ from farroom.errors import InputError
 from farroom.experts.episodes import Episode, as_demonstrations
 from farroom.experts.saved_policy import SavedPolicy
 from farroom.measuring.evaluation import play
+from farroom.measuring.generators import own_streams
 from farroom.planning.sources import SourceReader
 from farroom.playback.video import Film
 
@@ -43,11 +44,13 @@ def watch(policy: SavedPolicy, video: Path, episode: int = 0) -> Watched:
         )
     agent = policy.agent(blueprint.spaces, cpu)
     seed = stream_seed(record.seed, f"watch/{episode}")
-    torch.manual_seed(seed)
     observations: list[Tensor] = []
     taken: list[tuple[Tensor, Step]] = []
-    setup = Setup(1, seed, cpu, evaluation=True, grants=agent.needs & {"shaping", "true_state"})
-    with closing(kind(config, setup)) as env:
+    grants = agent.needs & {"shaping", "true_state"}
+    setup = Setup(
+        1, seed, cpu, evaluation=True, grants=grants, statistics=policy.statistics, rendering=True
+    )
+    with own_streams(seed), closing(kind(config, setup)) as env:
         act = agent.policy()
 
         def act_on_film(observation: Tensor, first: Tensor) -> Tensor:
@@ -61,8 +64,8 @@ def watch(policy: SavedPolicy, video: Path, episode: int = 0) -> Watched:
     hints = [step.facts.hints for _, step in taken]
     batch = batch._replace(hints={name: torch.stack([h[name] for h in hints]) for name in hints[0]})
     if agent.sees_reward:
-        batch = batch._replace(reward=played.rewards[:, None])
-    with torch.no_grad():
+        batch = batch._replace(reward=torch.stack([step.reward for _, step in taken]))
+    with torch.no_grad(), own_streams(seed):
         own = agent.intrinsic_reward(batch)
     watched = Watched(
         played.rewards.numpy(), None if own is None else own[:, 0].float().numpy(), _changed(policy)

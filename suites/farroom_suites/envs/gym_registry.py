@@ -3,12 +3,13 @@
 import difflib
 import hashlib
 import importlib
+import inspect
 import json
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.envs.registration import EnvSpec, parse_env_id
+from gymnasium.envs.registration import EnvSpec, load_env_creator, parse_env_id
 
 
 def find(name: str) -> EnvSpec:
@@ -29,6 +30,21 @@ def find(name: str) -> EnvSpec:
         )
         raise ValueError(f"id: Gymnasium has no {env_id!r}; the nearest is {nearest!r}")
     return gymnasium.registry[env_id]
+
+
+def is_bundled(spec: EnvSpec) -> bool:
+    """Whether it is one of Gymnasium's or ale-py's own, with no wrapper registered around it."""
+    entry = spec.entry_point
+    theirs = isinstance(entry, str) and entry.startswith(("gymnasium.envs.", "ale_py."))
+    return theirs and not spec.additional_wrappers
+
+
+def takes_render_mode(spec: EnvSpec) -> bool:
+    entry = spec.entry_point
+    creator = load_env_creator(entry) if isinstance(entry, str) else entry
+    assert creator is not None
+    parameters = inspect.signature(creator).parameters.values()
+    return any(each.name == "render_mode" or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 def digest(spec: EnvSpec) -> str:

@@ -28,12 +28,50 @@ class Actions:
     continuous: bool
     convert: Callable[[NDArray[Any]], Any]
     """One copy's action -> Gymnasium's."""
+    revert: Callable[[Any], NDArray[Any]]
+    """Gymnasium's action -> the agent's."""
+    unscaled: tuple[tuple[int, float, float], ...] = ()
+    """As `Spaces.unscaled`."""
+
+
+def scalar(value: Any, name: str) -> Any:
+    """A reward or a flag as a Python number, also from an array, list or tensor of one element."""
+    if isinstance(value, int | float):
+        return value
+    array = np.asarray(value)
+    if array.size != 1 or array.dtype.kind not in "biuf":
+        raise ValueError(f"the environment's {name} is {value!r}; expected a single number")
+    return array.item()
+
+
+def cast(space: Space[Any], value: Any) -> Any:
+    """An observation in the type and shape that its space declares."""
+    if isinstance(space, spaces.Box | spaces.MultiBinary | spaces.MultiDiscrete):
+        array = np.asarray(value).astype(space.dtype, copy=False)
+        if array.shape == space.shape:
+            return array
+        flat = array.ndim == 1 and array.size == math.prod(space.shape)
+        if not flat and array.squeeze().shape != tuple(n for n in space.shape if n != 1):
+            raise ValueError(
+                f"an observation has the shape {array.shape}, but its space is {space}"
+            )
+        return array.reshape(space.shape)
+    if isinstance(space, spaces.Discrete):
+        number = scalar(value, "observation")
+        if number != int(number) or not 0 <= number - int(space.start) < space.n:
+            raise ValueError(f"the observation {number} is not in its space, {space}")
+        return int(number)
+    if isinstance(space, spaces.Dict):
+        return {key: cast(part, value[key]) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(cast(part, item) for part, item in zip(space, value, strict=True))
+    return value
 
 
 def observations(space: Space[Any]) -> Observations:
     """Images become uint8 [C, H, W], and everything else a float32 vector."""
     if _is_image(space):
-        return _image(space.shape or ())
+        return _image(space)
     if isinstance(space, spaces.Dict):
         kept = spaces.Dict([item for item in space.items() if _has_fixed_size(item[1])])
         if 0 < len(kept) < len(space):
@@ -47,7 +85,7 @@ def observations(space: Space[Any]) -> Observations:
     return Observations(
         (spaces.flatdim(space),),
         torch.float32,
-        lambda value: np.array(spaces.flatten(space, value), np.float32),
+        lambda value: np.array(spaces.flatten(space, cast(space, value)), np.float32),
     )
 
 
@@ -55,7 +93,12 @@ def actions(space: Space[Any]) -> Actions:
     """A box is scaled from [-1, 1]. Several choices become one, the last varying fastest."""
     if isinstance(space, spaces.Discrete):
         start = int(space.start)
-        return Actions(int(space.n), False, lambda action: start + int(action))
+        return Actions(
+            int(space.n),
+            False,
+            lambda action: start + int(action),
+            lambda action: np.array(int(scalar(action, "action")) - start),
+        )
     if isinstance(space, spaces.MultiDiscrete):
         return _combinations(space, space.nvec, space.start)
     if isinstance(space, spaces.MultiBinary):
@@ -74,14 +117,17 @@ def _is_image(space: Space[Any]) -> bool:
     )
 
 
-def _image(shape: tuple[int, ...]) -> Observations:
+def _image(space: Space[Any]) -> Observations:
+    shape = space.shape or ()
     if len(shape) == 2:
-        return Observations((1, *shape), torch.uint8, lambda value: np.array(value)[None])
+        return Observations((1, *shape), torch.uint8, lambda value: cast(space, value)[None].copy())
     if shape[0] < min(shape[1:]):
-        return Observations(shape, torch.uint8, np.array)
+        return Observations(shape, torch.uint8, lambda value: cast(space, value).copy())
     height, width, channels = shape
     return Observations(
-        (channels, height, width), torch.uint8, lambda value: np.moveaxis(value, 2, 0).copy()
+        (channels, height, width),
+        torch.uint8,
+        lambda value: np.moveaxis(cast(space, value), 2, 0).copy(),
     )
 
 
@@ -102,19 +148,34 @@ def _combinations(space: Space[Any], sizes: NDArray[Any], start: NDArray[Any]) -
         digits = np.reshape(np.unravel_index(action, radices), sizes.shape)
         return np.asarray(start + digits, space.dtype)
 
-    return Actions(count, False, convert)
+    def revert(action: Any) -> NDArray[Any]:
+        digits = np.ravel(action).astype(np.int64) - start.ravel()
+        if ((digits < 0) | (digits >= radices)).any():
+            raise ValueError(f"the action {action} is not in {space}")
+        return np.asarray(np.ravel_multi_index(tuple(digits), radices), np.int64)
+
+    return Actions(count, False, convert, revert)
 
 
 def _box(space: spaces.Box) -> Actions:
-    below, above = space.bounded_below, space.bounded_above
-    # A missing bound is put 2 from the other one, or at -1 and 1 when both are missing.
-    low = np.where(below, space.low, np.where(above, space.high - 2.0, -1)).astype(np.float64)
-    high = np.where(above, space.high, low + 2).astype(np.float64)
+    """An entry with an infinite bound cannot be scaled, so it is passed on as it is."""
+    largest = np.finfo(np.float32).max  # Often written in place of infinity.
+    low, high = (bound.astype(np.float64).ravel() for bound in (space.low, space.high))
+    below = space.bounded_below.ravel() & (low > -largest)
+    above = space.bounded_above.ravel() & (high < largest)
+    low, high, scaled = np.where(below, low, -np.inf), np.where(above, high, np.inf), below & above
+    least, most = np.where(scaled, low, -1), np.where(scaled, high, 1)
     whole = not np.issubdtype(space.dtype, np.floating)
 
     def convert(action: NDArray[Any]) -> NDArray[Any]:
-        share = (action.astype(np.float64).reshape(space.shape) + 1) / 2
-        scaled = np.clip(low + share * (high - low), low, high)
-        return np.asarray(np.rint(scaled) if whole else scaled, space.dtype)
+        action = action.astype(np.float64)
+        value = np.where(scaled, least + (action + 1) / 2 * (most - least), action).clip(low, high)
+        return np.asarray(np.rint(value) if whole else value, space.dtype).reshape(space.shape)
 
-    return Actions(math.prod(space.shape), True, convert)
+    def revert(action: Any) -> NDArray[Any]:
+        bottom, top = np.array([least, most], np.float64 if whole else space.dtype)
+        half = np.where(top > bottom, (top - bottom) / 2, 1)
+        return np.asarray((np.ravel(action) - (top + bottom) / 2) / half, np.float32)
+
+    unscaled = tuple((int(i), float(low[i]), float(high[i])) for i in np.flatnonzero(~scaled))
+    return Actions(len(low), True, convert, revert, unscaled)

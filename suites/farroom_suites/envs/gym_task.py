@@ -4,50 +4,49 @@ Copies are stepped and reset here, not by a Gymnasium vector environment, whose 
 a whole step on each reset.
 """
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium
 import numpy as np
 import torch
+from ale_py.env import AtariEnv
 from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
 from farroom.api import Blueprint, Config, Environment, Facts, Setup, Spaces, Step, stream_seed
-from farroom_suites.envs import gym_registry, gym_spaces
+from farroom.api.environment import GymnasiumFormat, Statistics
+from farroom_suites.envs import gym_registry, gym_scores, gym_spaces
+from farroom_suites.envs.gym_normalisers import GymEnv, Normalisers, statistics_of
+from farroom_suites.envs.gym_spaces import scalar
 
-VERSION = 1
 DEFAULT_MAX_STEPS = 27_000
-"""Atari's usual 30 minutes at frame skip 4, so that the default cuts no `ALE/...` episode short."""
-
-_PROBE_STEPS = 1_000
-
-# From the lowest possible score to the highest, or to Gymnasium's threshold where that is unknown.
-_SCORE_RANGES = {
-    "Acrobot-v1": (-500.0, -100.0),
-    "CartPole-v1": (0.0, 500.0),
-    "FrozenLake-v1": (0.0, 1.0),
-    "FrozenLake8x8-v1": (0.0, 1.0),
-    "MountainCar-v0": (-200.0, -110.0),
-}
+"""The time limit of an environment that declares none, so that every evaluation ends."""
 
 
 class GymConfig(Config):
     id: str = Field(description="A Gymnasium id, or module:Id to import the module first.")
     options: dict[str, Any] = Field({}, description="Keyword arguments for gymnasium.make.")
     max_steps: int | None = Field(
-        None, ge=1, description="Steps until truncation; by default the id's own limit, or 27,000."
+        None,
+        ge=1,
+        description="Steps until truncation; by default the environment's own limit, or 27,000.",
+    )
+    success_at: Literal["last_step", "any_step"] = Field(
+        "last_step", description="Where info['is_success'] makes an episode a success."
     )
 
 
 @dataclass(frozen=True)
 class _Survey:
-    """What building one copy and playing an episode revealed."""
+    """What building one copy revealed."""
 
     blueprint: Blueprint
     observations: gym_spaces.Observations
     actions: gym_spaces.Actions
+    format: GymnasiumFormat
     renders: bool
 
 
@@ -57,63 +56,102 @@ _surveys: dict[str, _Survey] = {}
 class GymTask(Environment):
     Config = GymConfig
     config: GymConfig
+    added_settings = frozenset({"success_at"})
 
     def __init__(self, config: GymConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        self._survey = _survey(config)
-        self._envs = [_make(config, self._survey.renders) for _ in range(setup.copies)]
+        self._survey = survey = _survey(config)
+        rendering = setup.rendering and survey.renders
+        self._envs = [_make(config, survey.blueprint.horizon, rendering) for _ in setup.numbers]
+        self._normalisers = [Normalisers(env) for env in self._envs]
+        if setup.statistics:
+            for normalisers in self._normalisers:
+                normalisers.freeze(setup.statistics)
+        self._taps = [each.tap for each in self._normalisers if each.tap is not None]
         self._steps = self._resumed_at = 0
 
     @classmethod
     def blueprint(cls, config: GymConfig) -> Blueprint:
         return _survey(config).blueprint
 
+    @classmethod
+    def gymnasium_format(cls, config: GymConfig) -> GymnasiumFormat:
+        return _survey(config).format
+
     def reset(self) -> Tensor:
         firsts = []
         for copy, env in enumerate(self._envs, self.setup.first_copy):
-            seed = stream_seed(self.setup.seed, f"gym/{copy}/{self._resumed_at}")
-            # Many simulators take no more than 31 bits.
-            firsts.append(self._survey.observations.convert(env.reset(seed=seed >> 32)[0]))
+            seed = self.setup.recorded_seed
+            if seed is None:  # Many simulators take no more than 31 bits.
+                seed = stream_seed(self.setup.seed, f"gym/{copy}/{self._resumed_at}") >> 32
+            firsts.append(self._survey.observations.convert(env.reset(seed=seed)[0]))
         return self._upload(firsts)
 
     def step(self, action: Tensor) -> Step:
-        survey = self._survey
-        observations, finals, rewards, terminations, truncations, successes = [], [], [], [], [], []
-        for env, chosen in zip(self._envs, action.numpy(force=True), strict=True):
+        survey, any_step = self._survey, self.config.success_at == "any_step"
+        observations, finals, rewards, terminations, truncations = [], [], [], [], []
+        successes, reports, raw_rewards = [], [], []
+        for copy, chosen in zip(range(len(self._envs)), action.numpy(force=True), strict=True):
+            env = self._envs[copy]
+            if self._taps:
+                self._taps[copy].total = 0.0
             seen, reward, terminated, truncated, info = env.step(survey.actions.convert(chosen))
+            if self._taps:
+                raw_rewards.append(self._taps[copy].total)
+            terminated = bool(scalar(terminated, "terminated"))
+            done = terminated or bool(scalar(truncated, "truncated"))
             observation = survey.observations.convert(seen)
             finals.append(observation)
-            rewards.append(float(reward))
-            terminations.append(bool(terminated))
-            truncations.append(bool(truncated and not terminated))
-            successes.append(bool(info.get("is_success", False)))
-            if terminated or truncated:
+            rewards.append(float(scalar(reward, "reward")))
+            terminations.append(terminated)
+            truncations.append(done and not terminated)
+            said = info.get("is_success")
+            reports.append(said is not None)
+            counts = said is not None and (done or any_step)
+            successes.append(counts and bool(scalar(said, "is_success")))
+            if done:
                 observation = survey.observations.convert(env.reset()[0])
             observations.append(observation)
         self._steps += 1
+        facts = Facts(raw_reward=self._upload(raw_rewards, np.float32) if self._taps else None)
+        if survey.blueprint.has_success:
+            facts = facts._replace(
+                success=self._upload(successes), success_reported=self._upload(reports)
+            )
         return Step(
             self._upload(observations),
             self._upload(finals),
             self._upload(rewards, np.float32),
             self._upload(terminations),
             self._upload(truncations),
-            Facts(success=self._upload(successes) if survey.blueprint.has_success else None),
+            facts,
         )
 
+    def statistics(self) -> Statistics:
+        return self.setup.statistics or statistics_of(self._normalisers)
+
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
+        env = self._envs[copy]
         if not self._survey.renders:
             raise NotImplementedError(f"{self.config.id} has no rgb_array render mode")
+        env.unwrapped.render_mode = "rgb_array"  # Not every constructor takes it.
         try:
-            return np.array(self._envs[copy].render(), np.uint8)
+            picture = env.render()
         except gymnasium.error.DependencyNotInstalled as error:
             raise NotImplementedError(f"{self.config.id} cannot be drawn: {error}") from error
+        if picture is None:
+            raise NotImplementedError(f"{self.config.id}'s render returned no picture")
+        return np.array(picture, np.uint8)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"steps": self._steps}
+        normalisers = [each.state_dict() for each in self._normalisers]
+        return {"steps": self._steps, "normalisers": normalisers}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Episodes cannot continue, but the next `reset` will not replay the run's first ones."""
         self._steps = self._resumed_at = state["steps"]
+        for normalisers, saved in zip(self._normalisers, state["normalisers"], strict=True):
+            normalisers.load_state_dict(saved)
 
     def close(self) -> None:
         for env in self._envs:
@@ -123,18 +161,15 @@ class GymTask(Environment):
         return torch.from_numpy(np.array(values, dtype)).to(self.setup.device)
 
 
-def _horizon(config: GymConfig) -> int:
-    return config.max_steps or gym_registry.find(config.id).max_episode_steps or DEFAULT_MAX_STEPS
-
-
-def _make(config: GymConfig, renders: bool) -> gymnasium.Env[Any, Any]:
+def _make(config: GymConfig, max_steps: int | None, rendering: bool) -> GymEnv:
     if "max_episode_steps" in config.options:
         raise ValueError("options: write max_steps beside options, not max_episode_steps in it")
-    spec, horizon = gym_registry.find(config.id), _horizon(config)
-    options: dict[str, Any] = {"render_mode": "rgb_array"} if renders else {}
-    options |= {"disable_env_checker": True, **config.options}
+    spec = gym_registry.find(config.id)
+    options: dict[str, Any] = {"disable_env_checker": True, **config.options}
     try:
-        return gymnasium.make(spec.id, max_episode_steps=horizon, **options)
+        if rendering and gym_registry.takes_render_mode(spec):
+            options["render_mode"] = "rgb_array"
+        return gymnasium.make(spec.id, max_episode_steps=max_steps, **options)
     except Exception as error:  # An outside constructor may refuse its options with anything.
         raise ValueError(f"cannot make {config.id!r}: {type(error).__name__}: {error}") from error
 
@@ -142,39 +177,60 @@ def _make(config: GymConfig, renders: bool) -> gymnasium.Env[Any, Any]:
 def _survey(config: GymConfig) -> _Survey:
     key = repr(config)
     if key not in _surveys:
-        with _make(config, renders=False) as env:
+        with _make(config, config.max_steps, rendering=False) as env:
             _surveys[key] = _examine(config, env)
     return _surveys[key]
 
 
-def _examine(config: GymConfig, env: gymnasium.Env[Any, Any]) -> _Survey:
+def _examine(config: GymConfig, env: GymEnv) -> _Survey:
     spec = gym_registry.find(config.id)
     observations = gym_spaces.observations(env.observation_space)
     actions = gym_spaces.actions(env.action_space)
-    as_registered = not config.options and _horizon(config) == spec.max_episode_steps
+    declared = config.max_steps or spec.max_episode_steps
+    horizon = declared or _inner_limit(env) or DEFAULT_MAX_STEPS
     frame_skip = (spec.kwargs | config.options).get("frameskip")
+    bundled = gym_registry.is_bundled(spec)
+    # Version 2 differs from 1 in success, normalising wrappers, global generators, unbounded
+    # actions and long time limits. Only a bundled environment is known to have none of the first 3.
+    unchanged = bundled and not actions.unscaled and (declared or horizon <= DEFAULT_MAX_STEPS)
     blueprint = Blueprint(
-        spaces=Spaces(observations.shape, observations.dtype, actions.count, actions.continuous),
-        version=VERSION,
-        horizon=_horizon(config),
+        spaces=Spaces(
+            observations.shape,
+            observations.dtype,
+            actions.count,
+            actions.continuous,
+            unscaled=actions.unscaled,
+        ),
+        version=1 if unchanged else 2,
+        horizon=horizon,
         frames_per_step=frame_skip if isinstance(frame_skip, int) else 1,
-        has_success=_reports_success(env),
+        has_success=not bundled,
         restorable=False,
-        score_range=_SCORE_RANGES.get(spec.id) if as_registered else None,
+        score_range=gym_scores.score_range(spec, config.options, horizon),
+        score_bounds=gym_scores.score_bounds(spec, config.options, horizon)
+        if bundled
+        else (None, None),
         digests={"spec": gym_registry.digest(spec)},
+        has_statistics=bool(Normalisers(env).observations),
+    )
+    recorded = GymnasiumFormat(
+        env.observation_space,
+        env.action_space,
+        observations.convert,
+        actions.revert,
+        success_at_any_step=config.success_at == "any_step",
     )
     renders = "rgb_array" in env.metadata.get("render_modes", ())
-    return _Survey(blueprint, observations, actions, renders)
+    return _Survey(blueprint, observations, actions, recorded, renders)
 
 
-def _reports_success(env: gymnasium.Env[Any, Any]) -> bool:
-    """Play a random episode, since some environments say `is_success` only at its end."""
-    env.action_space.seed(0)
-    _, info = env.reset(seed=0)
-    for _ in range(_PROBE_STEPS):
-        if "is_success" in info:
-            break
-        _, _, terminated, truncated, info = env.step(env.action_space.sample())
-        if terminated or truncated:
-            break
-    return "is_success" in info
+def _inner_limit(env: GymEnv) -> int | None:
+    """The most steps that a TimeLimit inside the entry point, or ALE's limit of frames, allows."""
+    if isinstance(env, gymnasium.wrappers.TimeLimit):
+        return env._max_episode_steps
+    if isinstance(env, gymnasium.Wrapper):
+        return _inner_limit(env.env)
+    if isinstance(env, AtariEnv):
+        frames = env.ale.getInt("max_num_frames_per_episode")
+        return math.ceil(frames / np.min(env._frameskip)) or None
+    return None

@@ -38,17 +38,25 @@ class GymWrapper(gymnasium.Env[NDArray[Any], Any]):
         self.action_space = _action_space(self._spaces)
         self._env: Environment | None = None
         self._next_start: Tensor | None = None
+        self._succeeded = False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], dict[str, Any]]:
         super().reset(seed=seed)
-        # After an episode's end the next has begun. Otherwise only a new build has new luck.
+        self._succeeded = False
+        # After an episode's end the next has begun. Otherwise only a new build draws anew.
         start, self._next_start = self._next_start, None
         if seed is not None or start is None:
             self.close()
             stream = int(self.np_random.integers(2**63))
-            setup = Setup(1, stream, torch.device("cpu"), self._evaluation)
+            setup = Setup(
+                1,
+                stream,
+                torch.device("cpu"),
+                self._evaluation,
+                rendering=self.render_mode is not None,
+            )
             self._env = self._class(self._config, setup)
             start = self._env.reset()
         return start[0].numpy().copy(), {}
@@ -57,11 +65,18 @@ class GymWrapper(gymnasium.Env[NDArray[Any], Any]):
         if not self._spaces.continuous and not self.action_space.contains(action):
             raise ValueError(f"the action {action!r} is not in {self.action_space}")
         chosen = torch.tensor(np.asarray(action, self.action_space.dtype))
+        if self._spaces.continuous and (
+            chosen.shape != self.action_space.shape or not chosen.isfinite().all()
+        ):
+            raise ValueError(f"the action {action!r} is not {self._spaces.actions} finite numbers")
         step = self._started().step(chosen[None])
         terminated, truncated = bool(step.terminated), bool(step.truncated)
         self._next_start = step.observation if terminated or truncated else None
         observation = step.final_observation[0].numpy().copy()
-        return observation, float(step.reward), terminated, truncated, _info(step.facts)
+        info = _info(step.facts)
+        if "is_success" in info:  # Gymnasium's users read it at an episode's last step.
+            self._succeeded = info["is_success"] = self._succeeded or info["is_success"]
+        return observation, float(step.reward), terminated, truncated, info
 
     def render(self) -> Any:
         return self._started().render() if self.render_mode else None
@@ -86,7 +101,8 @@ def _observation_space(given: Spaces) -> spaces.Box:
 
 def _action_space(given: Spaces) -> spaces.Space[Any]:
     if given.continuous:
-        return spaces.Box(-1, 1, (given.actions,), np.float32)
+        low, high = np.array(given.action_bounds, np.float32)
+        return spaces.Box(low, high)
     return spaces.Discrete(given.actions)
 
 

@@ -1,5 +1,6 @@
 from types import SimpleNamespace
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -13,7 +14,9 @@ from farroom.experts.taught import taught
 from farroom.measuring.trial import Trial
 from farroom.planning.plan import Selection, make_plan
 from farroom.planning.suite_file import read_suite
+from farroom_suites.envs.atari.environment import Atari
 from farroom_suites.envs.maze.environment import Maze
+from tests import gym_toys
 from tests.harness.studies import TOY_SUITE, Study
 from tests.harness.toys import Corridor
 
@@ -128,6 +131,125 @@ def test_gymnasiums_images_and_action_ranges_are_converted(minari):
     (read,) = minari_sets.read_episodes("theirs-v0", Spaces((3, 4, 5), torch.uint8, 2, True))
     assert read.actions.tolist() == [[-1, 0.5]]
     assert read.observations[1, :, 2, 3].tolist() == pictures[1, 2, 3].tolist()
+
+
+def gymnasium_episode(env, seed, actions):
+    """The observations and rewards of these actions in Gymnasium itself."""
+    seen, rewards = [env.reset(seed=seed)[0]], []
+    for action in actions:
+        observation, reward, *_ = env.step(action)
+        seen.append(observation)
+        rewards.append(reward)
+    return seen, rewards
+
+
+def store(minari, env, seed, actions, infos=None):
+    seen, rewards = gymnasium_episode(env, seed, actions)
+    if isinstance(seen[0], dict):
+        seen = {key: np.array([each[key] for each in seen]) for key in seen[0]}
+    last = np.arange(len(actions)) == len(actions) - 1
+    episode = minari.data_collector.EpisodeBuffer(
+        seed=seed,
+        observations=seen,
+        actions=np.array(actions),
+        rewards=rewards,
+        terminations=last,
+        truncations=last & False,
+        infos=infos or {},
+    )
+    minari.create_dataset_from_buffers(
+        "own-v0", [episode], observation_space=env.observation_space, action_space=env.action_space
+    )
+    return {"demonstrations_from": "minari:own-v0"}
+
+
+def test_a_seed_column_starts_each_episode_where_gymnasium_did(actions):
+    actions.write_text("episode,seed,action_0\na,3,0.5\na,,-1\nb,8,1\nb,8,0\n")
+    pair = planned(env="gym:Pendulum-v1", demonstrations_from=str(actions))
+    recordings = [(3, [[1.0], [-2.0]]), (8, [[2.0], [0.0]])]
+    for episode, (seed, torques) in zip(pair.task.teaching.episodes, recordings, strict=True):
+        seen, rewards = gymnasium_episode(gymnasium.make("Pendulum-v1"), seed, torques)
+        np.testing.assert_allclose(episode.observations, seen, rtol=1e-6)
+        np.testing.assert_allclose(episode.rewards, rewards, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("task", "words"),
+    [
+        ({"env": "gym:CartPole-v1"}, "start is random"),
+        ({"env": "gym:tests.gym_toys:toys/Cue-v0"}, "start is random"),
+        ({"env": "gym:tests.gym_toys:toys/Drawing-v0"}, "start is random"),
+        ({"env": "gym:FrozenLake-v1"}, "play differently from seed to seed"),
+        ({"env": "maze", "sticky": 0.5}, "play differently from seed to seed"),
+    ],
+)
+def test_a_task_with_chance_in_it_needs_a_seed_column(actions, task, words):
+    actions.write_text("action\n1\n0\n1\n")
+    with pytest.raises(InputError, match=words):
+        planned(**task, demonstrations_from=str(actions))
+    actions.write_text("seed,action\n0,1\n")
+    first, again = (planned(**task, demonstrations_from=str(actions)).record for _ in range(2))
+    assert first.protocol_id == again.protocol_id
+
+
+def test_noise_that_changes_no_move_needs_no_seed(actions):
+    assert (
+        len(shown(planned(env="maze", tv="static", demonstrations_from=str(actions))).action) == 6
+    )
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("success_at", "success"), [("last_step", False), ("any_step", True)])
+def test_a_data_set_in_the_tasks_own_spaces_takes_the_tasks_conversion(minari, success_at, success):
+    infos = {"is_success": np.array([False, True, False])}
+    source = store(minari, gym_toys.Nested(), 0, [np.array([1, 7]), np.array([0, 5])], infos)
+    pair = planned(env="gym:tests.gym_toys:toys/Nested-v0", success_at=success_at, **source)
+    (episode,) = pair.task.teaching.episodes
+    assert episode.actions.tolist() == [5, 0]
+    assert episode.observations.tolist() == [[1, 0, 0, 0], [0, 0, 1, 1], [1, 0, 0, 0]]
+    assert episode.success is success
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_data_sets_action_that_does_not_exist_is_refused(minari):
+    source = store(minari, gym_toys.Cue(), 0, [1, 2])
+    with pytest.raises(InputError, match=r"episode 0: .* include 2; the task's actions are 0 to 1"):
+        planned(env="gym:tests.gym_toys:toys/Cue-v0", **source)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_data_set_from_a_normalising_wrapper_brings_the_recorders_statistics(minari):
+    recorder = gym_toys.normalised()
+    source = store(minari, recorder, 4, [0, 1, 1, 0])
+    pair = planned(env="gym:tests.gym_toys:toys/Normalised-v0", **source)
+    found = pair.spec(0, CPU).recorded.statistics
+    np.testing.assert_allclose(found["observation0.mean"][0], recorder.obs_rms.mean)
+    export(pair.task, "again-v0", seed=0)
+    again = planned(
+        env="gym:tests.gym_toys:toys/Normalised-v0", demonstrations_from="minari:again-v0"
+    )
+    assert all(map(torch.equal, again.spec(0, CPU).recorded.statistics.values(), found.values()))
+
+
+def test_a_data_set_of_ram_is_shown_in_the_order_of_the_task_that_reads_it(minari, actions):
+    ram = {"env": "atari", "observation": "ram"}
+    actions.write_text("seed,action\n0,3\n0,3\n")
+    export(planned(**ram, ram_shuffle_seed=1, demonstrations_from=str(actions)).task, "ram-v0", 0)
+    for order in ({}, {"ram_shuffle_seed": 2}):
+        played, imported = (
+            planned(**ram, **order, demonstrations_from=source).task.teaching.episodes[0]
+            for source in (str(actions), "minari:ram-v0")
+        )
+        assert torch.equal(imported.observations, played.observations)
+
+
+def test_a_teacher_sees_ram_in_the_order_that_it_was_trained_on():
+    echo, setup = SimpleNamespace(policy=lambda: lambda seen, first: seen), Setup(1, 0, CPU)
+    theirs, ours = (Atari.Config(observation="ram", ram_shuffle_seed=seed) for seed in (1, 2))
+    order = Atari.blueprint(theirs).observation_order
+    env = taught(Atari, lambda spaces, device: echo, order=order)(ours, setup)
+    env.reset()
+    assert torch.equal(env.expert(), Atari(theirs, setup).reset())
 
 
 def test_a_saved_policy_demonstrates_and_answers_in_place_of_the_expert(tmp_path):

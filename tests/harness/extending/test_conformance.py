@@ -63,6 +63,11 @@ class FlatReward(Sound):
         return batch.reward.flatten()
 
 
+class OutOfRange(Sound):
+    def policy(self):
+        return lambda seen, first: torch.full((len(seen),), 2)
+
+
 def check(agent):
     check_agent(agent, {"copies": 4}, env=Corridor, steps=96)
 
@@ -73,6 +78,7 @@ def check(agent):
         (Forgetful, r"a resumed trial ended differently.*agent\.lean"),
         (Unseeded, "the same seed gave another result"),
         (TrainsInEvaluation, r"changed the agent.*rate"),
+        (OutOfRange, "include 2; the task's actions are 0 to 1"),
         (Absentminded, "loaded from policy_state behaves differently"),
         (KeepsArrays, "turn NumPy arrays into tensors"),
         (FlatReward, r"intrinsic_reward should be torch.float32 \[32, 4\], not"),

@@ -60,7 +60,7 @@ def test_only_granted_hints_reach_the_agent():
     for grants in ((), ("shaping",)):
         meter = metered(*grants, env=Talkative, config=None)
         assert tuple(meter.collect(holding(0), 3).hints) == grants
-        assert tuple(meter.step(torch.zeros(2)).facts.hints) == grants
+        assert tuple(meter.step(torch.zeros(2).long()).facts.hints) == grants
 
 
 def test_being_placed_in_a_room_or_cell_is_not_entering_it():

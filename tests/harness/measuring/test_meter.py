@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from farroom.api import Facts, Setup
+from farroom.measuring.demonstrations import record
 from farroom.measuring.evaluation import copies_for, play
 from farroom.measuring.halves import Halves
 from farroom.measuring.meter import BudgetSpent, Meter
@@ -41,12 +42,12 @@ def test_no_stored_transition_spans_two_episodes():
 
 
 def test_the_agent_is_not_shown_the_facts():
-    assert metered().step(torch.zeros(2)).facts == Facts()
+    assert metered().step(torch.zeros(2).long()).facts == Facts()
 
 
 def test_a_hidden_reward_is_still_scored():
     meter = metered(show_reward=False)
-    assert not meter.step(torch.zeros(2)).reward.any()
+    assert not meter.step(torch.zeros(2).long()).reward.any()
     assert not meter.collect(still, 2).reward.any()
     assert meter.read().episodes()["score"].tolist() == [400, 400]
 
@@ -56,7 +57,7 @@ def test_the_budget_is_never_exceeded():
     assert len(meter.collect(still, 4).action) == 4
     assert len(meter.collect(still, 4).action) == 2
     with pytest.raises(BudgetSpent):
-        meter.step(torch.zeros(3))
+        meter.step(torch.zeros(3).long())
     with pytest.raises(BudgetSpent):
         meter.collect(still, 1)
     assert meter.steps == meter.read().steps == 18
@@ -89,9 +90,21 @@ def test_evaluation_plays_a_fixed_number_of_episodes_in_each_copy():
     assert played.rooms.visits.sum() == 18
 
 
-@pytest.mark.parametrize("episodes", [1, 7, 30, 64, 5000])
-def test_copies_share_the_episodes_equally(episodes):
-    assert episodes % copies_for(episodes, BLUEPRINT) == 0
+@pytest.mark.parametrize(
+    ("episodes", "copies"), [(1, 1), (30, 30), (1024, 1024), (1031, 516), (2062, 688), (5000, 1000)]
+)
+def test_a_prime_number_of_episodes_is_shared_as_widely_as_any_other(episodes, copies):
+    assert copies_for(episodes, BLUEPRINT) == copies
+
+
+def test_unequal_shares_are_fixed_beforehand_and_add_up():
+    def policy(*seen):
+        return still(*seen)[0]
+
+    played = play(Clock(None, Setup(3, 0, CPU)), BLUEPRINT, policy, 7)
+    assert sorted(played.episodes()["length"]) == [2, 2, 2, 3, 3, 4, 4]
+    shown = record(Clock(None, Setup(3, 0, CPU)), BLUEPRINT, 7, policy).transitions
+    assert (shown.done.sum(), len(shown.done)) == (7, 20)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

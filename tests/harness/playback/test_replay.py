@@ -2,6 +2,7 @@ import json
 import os
 from pathlib import Path
 
+import gymnasium
 import pytest
 from PIL import Image
 
@@ -11,6 +12,7 @@ from farroom.playback import video
 SUITE = """
 tasks.walk = { env = "tests.harness.toys:Corridor" }
 tasks.pendulum = { env = "gym:Pendulum-v1" }
+tasks.any = { env = "gym:tests.gym_toys:toys/Unbounded-v0" }
 tasks.montezuma = { env = "atari", observation = "ram" }
 """
 
@@ -83,6 +85,38 @@ def test_set_changes_the_task(replay):
 def test_continuous_actions_have_a_column_each(replay):
     idle, pushed = (replay(f"action_0\n{push}\n", task="pendulum") for push in (0, 1))
     assert idle["score"] - pushed["score"] == pytest.approx(0.001 * 2**2, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("actions", "words"),
+    [
+        ("action_0\n1\n-1.5\n", "line 3: action_0 is -1.5; the task's action_0 is from -1 to 1"),
+        ("action_0\nnan\n", "line 2: action_0 is 'nan'"),
+        ("action_0,action_1\n0,0\n", "has a column action_1"),
+        ("seed,action_0\n1,0\n2,0\n", "line 3: seed is 2, but its episode began with 1"),
+        ("seed,action_0\n,0\n2,0\n", "line 2: seed is empty"),
+        ("seed,action_0\n-1,0\n", "line 2: seed is -1"),
+        ("seed,trial_seed,action_0\n1,1,0\n", "both the columns"),
+    ],
+)
+def test_continuous_actions_and_seeds_that_do_not_fit_are_refused(replay, actions, words):
+    assert words in replay(actions, task="pendulum")
+
+
+def test_an_action_with_an_infinite_bound_is_played_as_it_is_written(replay):
+    assert replay("action_0,action_1\n-3,40\n", task="any")["score"] == 37
+    assert "action_1 is from 0 to inf" in replay("action_0,action_1\n3,-1\n", task="any")
+    assert "action_0 is 1e+39" in replay("action_0,action_1\n1e39,1\n", task="any")
+
+
+def test_a_seed_column_is_gymnasiums_seed_and_a_trial_seed_column_is_the_option(replay):
+    env = gymnasium.make("Pendulum-v1")
+    env.reset(seed=7)
+    expected = env.step([0.0])[1]
+    assert replay("seed,action_0\n7,0\n", task="pendulum")["score"] == pytest.approx(expected)
+    by_option = replay("action_0\n0\n", "--seed", "7", task="pendulum")
+    assert replay("trial_seed,action_0\n7,0\n", task="pendulum") == by_option
+    assert "Leave --seed out" in replay("seed,action_0\n7,0\n", "--seed", "1", task="pendulum")
 
 
 def test_a_long_video_is_thinned_evenly_and_never_cut(replay, tmp_path, monkeypatch):

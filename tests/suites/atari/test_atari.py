@@ -11,6 +11,8 @@ import pytest
 import torch
 
 from farroom.api import Setup
+from farroom.planning.suite_file import read_suite
+from farroom.planning.tasks import resolve_task
 from farroom_suites.envs.atari import expert, games, montezuma
 from farroom_suites.envs.atari.environment import Atari, AtariConfig
 
@@ -88,6 +90,7 @@ def test_the_experts_actions_change_only_with_the_version():
 )
 def test_pixels_equal_the_standard_preprocessing_of_a_bare_emulator(game, frame_skip):
     ale = games.power_on(ale_py.roms.get_rom_path(game))
+    ale.reset_game()
     moves = ale.getMinimalActionSet()
     env = make(game=game, frame_skip=frame_skip, sticky=0.0)
     frames = [cv2.resize(ale.getScreenGrayscale(), (84, 84), interpolation=cv2.INTER_AREA)] * 4
@@ -166,7 +169,7 @@ def test_each_frame_keeps_the_previous_action_with_the_sticky_chance(sticky):
     assert not sticky or kept[:1024] != kept[1024:2048]
 
 
-def test_luck_follows_the_seed_the_copy_and_the_episode():
+def test_randomness_follows_the_seed_the_copy_and_the_episode():
     actions = random_actions(40).repeat(2, 2)
     settings = {"observation": "ram", "max_frames": 160}
     both = from_reset(make(copies=2, **settings), actions)
@@ -174,6 +177,84 @@ def test_luck_follows_the_seed_the_copy_and_the_episode():
     assert not torch.equal(both[0], both[1])
     assert not torch.equal(from_reset(make(seed=1, **settings), actions[:, :1])[0], both[0])
     assert not torch.equal(*both[0].chunk(2))
+
+
+def starts_of_a_bare_emulator(game, episodes):
+    """The RAM after each of ALE's own resets, with these actions played between them."""
+    ale = games.power_on(ale_py.roms.get_rom_path(game))
+    moves, starts = ale.getMinimalActionSet(), []
+    for actions in episodes:
+        ale.reset_game()
+        starts.append(ale.getRAM().tobytes())
+        for action in actions:
+            ale.act(moves[action % len(moves)])
+    return starts
+
+
+@pytest.mark.parametrize(
+    ("game", "version"),
+    [("private_eye", 2), ("solaris", 2), ("montezuma_revenge", 1), ("pitfall", 1), ("venture", 1)],
+)
+def test_episodes_start_as_ales_reset_starts_them(game, version):
+    episodes = random_actions(6, 37)
+    env = make(game=game, observation="ram", frame_skip=1, sticky=0.0, max_frames=37)
+    found = Atari.blueprint(env.config)
+    for _ in range(2):  # A second `reset` begins the same sequence.
+        seen, starts = env.reset(), []
+        for actions in episodes:
+            starts.append(seen.numpy().tobytes())
+            for action in actions:
+                seen = env.step(action[None] % found.spaces.actions).observation
+        assert starts == starts_of_a_bare_emulator(game, episodes.tolist())
+    assert (found.version, found.repeatable) == (version, len(set(starts)) == 1)
+
+
+@pytest.mark.slow
+def test_every_game_whose_start_is_restored_has_only_one_start():
+    rng = np.random.default_rng(0)
+    episodes = [rng.integers(18, size=length).tolist() for length in rng.integers(150, size=24)]
+    for game in set(ale_py.roms.get_all_rom_ids()) - games.VARYING_STARTS:
+        path = ale_py.roms.get_rom_path(game)
+        if path is not None and ale_py.ALEInterface.isSupportedROM(str(path)) is not None:
+            restored = games.power_on(path).getRAM().tobytes()
+            assert set(starts_of_a_bare_emulator(game, episodes)) == {restored}, game
+
+
+def test_shuffled_ram_changes_every_observation_and_nothing_else():
+    settings = {"copies": 2, "observation": "ram", "max_frames": 1000}
+    plain, shuffled = make(**settings), make(**settings, ram_shuffle_seed=0)
+    order = list(Atari.blueprint(shuffled.config).observation_order)
+    assert sorted(order) == list(range(128)) != order
+    assert torch.equal(shuffled.reset(), plain.reset()[:, order])
+    for _ in range(260):  # Past the end of the first episode.
+        action = plain.expert()
+        assert torch.equal(shuffled.expert(), action)
+        true, seen = plain.step(action), shuffled.step(action)
+        assert torch.equal(seen.observation, true.observation[:, order])
+        assert torch.equal(seen.final_observation, true.final_observation[:, order])
+        assert all(map(torch.equal, seen.facts[:3], true.facts[:3]))
+    where, snapshots = torch.tensor([True, False]), plain.snapshot(torch.tensor([1, 0]))
+    (true, true_facts), (seen, facts) = (
+        env.restore(where, snapshots, anew=True) for env in (plain, shuffled)
+    )
+    assert torch.equal(seen, true[:, order])
+    assert torch.equal(facts.cell, true_facts.cell)
+
+
+def test_each_shuffle_seed_has_its_own_fixed_order_and_pixels_have_none():
+    first, second = (blueprint(observation="ram", ram_shuffle_seed=seed) for seed in (0, 1))
+    assert first.observation_order[:4] == (11, 92, 113, 3) != second.observation_order[:4]
+    with pytest.raises(ValueError, match='needs observation = "ram"'):
+        blueprint(ram_shuffle_seed=0)
+
+
+def test_the_shuffle_enters_the_protocol_only_when_it_is_set():
+    def protocol(**settings):
+        task = {"env": "atari", "observation": "ram", **settings}
+        return resolve_task(read_suite({"steps": 8, "tasks": {"t": task}}), "t").protocol
+
+    assert "env.ram_shuffle_seed" not in protocol()
+    assert protocol(ram_shuffle_seed=0) == protocol() | {"env.ram_shuffle_seed": 0}
 
 
 def test_start_noops_delay_each_episode_by_up_to_that_many_frames():
@@ -186,7 +267,12 @@ def test_start_noops_delay_each_episode_by_up_to_that_many_frames():
 
 @pytest.mark.parametrize(
     ("game", "observation"),
-    [("montezuma_revenge", "pixels"), ("montezuma_revenge", "ram"), ("breakout", "pixels")],
+    [
+        ("montezuma_revenge", "pixels"),
+        ("montezuma_revenge", "ram"),
+        ("breakout", "pixels"),
+        ("solaris", "pixels"),
+    ],
 )
 def test_a_saved_state_continues_exactly_in_another_environment(game, observation):
     settings = {"game": game, "observation": observation, "sticky": 0.5, "max_frames": 1_100}
@@ -238,6 +324,7 @@ def test_the_blueprint_pins_the_rom_and_gives_only_published_ranges():
     rom = ale_py.roms.get_rom_path("montezuma_revenge").read_bytes()
     assert blueprint().digests == {"rom": hashlib.sha256(rom).hexdigest()}
     assert blueprint().score_range == (0, 4753.3)
+    assert blueprint().score_bounds == (0, None)
     assert blueprint(game="breakout").score_range is None
     assert blueprint(game="breakout").spaces.actions == 4
     assert blueprint(game="breakout", all_actions=True).spaces.actions == 18
@@ -288,7 +375,7 @@ def test_the_atlas_puts_each_cell_in_its_room_of_the_pyramid():
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("observation", ["pixels", "ram"])
-def test_a_card_gives_the_same_steps_as_the_cpu(observation):
+def test_a_gpu_gives_the_same_steps_as_the_cpu(observation):
     actions, settings = random_actions(60, 2), {"observation": observation, "max_frames": 100}
     on_card = make(2, device="cuda", **settings)
     assert on_card.reset().is_cuda

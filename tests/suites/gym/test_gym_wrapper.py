@@ -4,8 +4,10 @@ import pytest
 import torch
 from gymnasium.utils.env_checker import check_env
 
-from farroom.api import Setup
+from farroom.api import Facts, Setup
+from farroom_suites.envs.gym_wrapper import GymWrapper
 from farroom_suites.envs.maze.environment import Maze, MazeConfig
+from tests.trials import Clock
 
 
 def make(name, **settings):
@@ -43,7 +45,7 @@ def test_an_episode_ends_on_its_final_observation_and_reset_gives_the_next_start
     assert np.array_equal(env.reset()[0], start)
 
 
-def test_a_seed_fixes_the_luck_of_every_later_episode():
+def test_a_seed_fixes_the_random_stream_of_every_later_episode():
     env = make("Maze", sticky=0.5)
 
     def episodes(seed):
@@ -57,6 +59,18 @@ def test_a_seed_fixes_the_luck_of_every_later_episode():
     first = episodes(seed=1)
     assert episodes(seed=1) == first != episodes(seed=2)
     assert len(set(first)) == 3
+
+
+def test_an_episode_that_succeeded_midway_says_so_at_its_last_step():
+    class Early(Clock):
+        def step(self, action):
+            step = super().step(action)
+            return step._replace(facts=Facts(success=step.facts.room == 1))
+
+    env = GymWrapper(Early)
+    env.reset()
+    *_, terminated, _, info = [env.step(0) for _ in range(2)][-1]
+    assert (terminated, info["is_success"]) == (True, True)
 
 
 def test_wrong_settings_and_actions_are_refused():

@@ -32,6 +32,7 @@ class Rules:
     max_frames: int
     start_noops: int
     all_actions: bool
+    varying_starts: bool
 
 
 class Snapshot(NamedTuple):
@@ -72,16 +73,21 @@ class Console:
     def begin(self, episode: int) -> NDArray[np.uint8]:
         """Start an episode and return its first picture.
 
-        The start is restored, since a real reset costs about 65 frames.
+        ALE's reset costs about 65 frames, so where it always gives one state, that is restored.
         """
-        self._ale.restoreState(self._start)
+        varying = self._rules.varying_starts
+        if episode == 0 or not varying:
+            self._ale.restoreState(self._start)
+        if varying:
+            self._ale.reset_game()
         self.episode, self._frame, self._held = episode, 0, Action.NOOP
         noops = int(self._draw(_NOOP_STREAM, 0, 1)[0]) % (self._rules.start_noops + 1)
         for _ in range(noops):
             self._ale.act(Action.NOOP)
         # The emulator's screen is stale from a restore until the next frame.
-        self._restored_screen = None if noops else self._start_screen
-        return shrink(self._ale.getScreenGrayscale()) if noops else self._start_picture
+        drawn = varying or noops > 0
+        self._restored_screen = None if drawn else self._start_screen
+        return shrink(self._ale.getScreenGrayscale()) if drawn else self._start_picture
 
     def play(self, action: int) -> tuple[int, bool, bool]:
         """Play one step and return the reward, terminated and truncated."""
@@ -133,7 +139,7 @@ class Console:
         return _COUNTERS.pack(self._frame, self._held.value) + self._ale.cloneState().serialize()
 
     def thaw(self, frozen: bytes, *, anew: bool) -> None:
-        """Go on as another episode, with other luck. The screen is stale until the next frame."""
+        """Go on as another episode, with a new random stream. The screen is stale for a frame."""
         frame, held = _COUNTERS.unpack_from(frozen)
         self._ale.restoreState(ALEState(frozen[_COUNTERS.size :]))
         self.episode += 1

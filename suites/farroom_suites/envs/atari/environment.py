@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor
 
 from farroom.api import (
@@ -29,7 +29,6 @@ from farroom_suites.envs.atari.rack import SLOT, LocalRack
 from farroom_suites.envs.atari.rows import pack, unpack
 from farroom_suites.envs.atari.workers import RemoteRack, start_workers
 
-VERSION = 1
 STACK = 4
 ALL_ACTIONS = 18
 
@@ -48,16 +47,33 @@ class AtariConfig(Config):
         0, ge=0, le=100, description="An episode starts after up to this many idle frames."
     )
     all_actions: bool = Field(False, description="All 18 actions, not the game's minimal set.")
+    ram_shuffle_seed: int | None = Field(
+        None, ge=0, description="Show the 128 bytes of RAM in the order that this seed gives."
+    )
+
+    @model_validator(mode="after")
+    def _shuffles_only_ram(self) -> Self:
+        if self.ram_shuffle_seed is not None and self.observation != "ram":
+            raise ValueError('ram_shuffle_seed needs observation = "ram", but it is "pixels"')
+        return self
+
+
+def ram_order(seed: int) -> tuple[int, ...]:
+    """A permutation of the RAM's addresses. NumPy keeps a bit generator's raw output fixed."""
+    return tuple(np.random.PCG64(seed).random_raw(RAM_BYTES).argsort(kind="stable").tolist())
 
 
 class Atari(Environment):
     Config = AtariConfig
     config: AtariConfig
+    added_settings = frozenset({"ram_shuffle_seed"})
 
     def __init__(self, config: AtariConfig, setup: Setup) -> None:
         super().__init__(config, setup)
         self._blueprint = self.blueprint(config)
         self._pixels = self._blueprint.spaces.pixels
+        order = self._blueprint.observation_order
+        self._order = None if order is None else np.array(order)
         rules = Rules(
             rom=games.cartridge(config.game).path,
             pixels=self._pixels,
@@ -66,6 +82,7 @@ class Atari(Environment):
             max_frames=config.max_frames,
             start_noops=config.start_noops,
             all_actions=config.all_actions,
+            varying_starts=config.game in games.VARYING_STARTS,
         )
         keys = [stream_seed(setup.seed, f"atari/{copy}") for copy in setup.numbers]
         self._racks: Sequence[LocalRack | RemoteRack]
@@ -88,9 +105,10 @@ class Atari(Environment):
             spaces = Spaces((RAM_BYTES,), torch.uint8, actions)
         is_montezuma = config.game == games.MONTEZUMA
         byte_values = 256 if config.game in games.ROOM_BYTE else None
+        varying_starts, shuffle = config.game in games.VARYING_STARTS, config.ram_shuffle_seed
         return Blueprint(
             spaces=spaces,
-            version=VERSION,
+            version=2 if varying_starts else 1,
             horizon=math.ceil(config.max_frames / config.frame_skip),
             frames_per_step=config.frame_skip,
             rooms=montezuma.ROOMS if is_montezuma else byte_values,
@@ -101,14 +119,16 @@ class Atari(Environment):
             score_range=games.RANDOM_AND_HUMAN_SCORES.get(config.game),
             digests={"rom": cartridge.sha256},
             offers=frozenset({"state_resets", "true_state"} if is_montezuma else {"state_resets"}),
-            repeatable=not config.start_noops,
+            repeatable=not (config.start_noops or varying_starts),
+            score_bounds=games.SCORE_BOUNDS.get(config.game, (None, None)),
+            observation_order=None if shuffle is None else ram_order(shuffle),
         )
 
     def reset(self) -> Tensor:
         self._call("reset")
         self._ram = self._board["first_ram"].copy()
         if not self._pixels:
-            return self._upload(self._ram)
+            return self._show(self._ram)
         first = self._upload(self._board["first_picture"][:, None])
         self._frames = [first] * STACK
         return first.repeat(1, STACK, 1, 1)
@@ -159,7 +179,7 @@ class Atari(Environment):
                 rack.receive()
             self._ram[wanted] = self._board["first_ram"][wanted]
         if not self._pixels:
-            return self._upload(self._ram), self._facts(self._ram)
+            return self._show(self._ram), self._facts(self._ram)
         shown = snapshots[:, -STACK * SIZE * SIZE :].reshape(-1, STACK, SIZE, SIZE)
         observation = shown.where(where.view(-1, 1, 1, 1), torch.cat(self._frames, dim=1))
         self._frames = list(observation.clone().chunk(STACK, dim=1))
@@ -226,7 +246,7 @@ class Atari(Environment):
         if self._pixels:
             observation, final = self._stack_frames(ended)
         else:
-            observation, final = self._upload(self._ram), self._upload(final_ram)
+            observation, final = self._show(self._ram), self._show(final_ram)
         return Step(
             observation,
             final,
@@ -235,6 +255,10 @@ class Atari(Environment):
             self._upload(truncated),
             self._facts(final_ram),
         )
+
+    def _show(self, ram: NDArray[np.uint8]) -> Tensor:
+        """The RAM as the agent observes it."""
+        return self._upload(ram if self._order is None else ram[:, self._order])
 
     def _stack_frames(self, ended: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
         """The next and the final observations. Only the newest frame goes to the device."""

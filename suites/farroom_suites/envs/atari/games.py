@@ -21,6 +21,32 @@ RANDOM_AND_HUMAN_SCORES = {
     "venture": (0.0, 1_187.5),
 }
 
+# A score is the change in the game's own counter, which cannot go below 0. It starts at 2,000 in
+# Pitfall and at 1,000 in Private Eye. Pong's score is the difference between two counters.
+SCORE_BOUNDS: dict[str, tuple[float | None, float | None]] = {
+    "bowling": (0, 300),
+    "breakout": (0, None),
+    "freeway": (0, None),
+    "gravitar": (0, None),
+    MONTEZUMA: (0, None),
+    "pitfall": (-2_000, None),
+    "pong": (-21, 21),
+    "private_eye": (-1_000, None),
+    "solaris": (0, None),
+    "venture": (0, None),
+}
+
+VARYING_STARTS = frozenset(
+    {
+        *("assault", "backgammon", "beam_rider", "berzerk", "boxing", "chopper_command"),
+        *("crossbow", "demon_attack", "elevator_action", "fishing_derby", "freeway", "frostbite"),
+        *("hangman", "haunted_house", "hero", "ice_hockey", "kaboom", "krull", "kung_fu_master"),
+        *("miniature_golf", "pitfall2", "pooyan", "private_eye", "seaquest", "sir_lancelot"),
+        *("solaris", "space_war", "surround", "tennis", "time_pilot", "yars_revenge"),
+    }
+)
+"""Games in which ALE's reset keeps some of the previous episode's state, so their starts differ."""
+
 
 @dataclass(frozen=True)
 class Cartridge:
