@@ -140,6 +140,14 @@ def read_episodes(path: Path, replayer: Replayer) -> list[Episode]:
             if not file.lists_rewards(rows)
         ]
         _require_no_chance(path, replayer, unchecked)
+    elif starts[0].recorded_seed is not None and replayer.kind.gymnasium_format(replayer.config):
+        with replayer.environment(starts[0], STARTS_COMPARED) as env:
+            if not _alike(env.reset()):
+                raise InputError(
+                    f"{path}: the environment's reset gives different starts for one seed, so the "
+                    "column `seed` cannot repeat a recording. Make it draw from self.np_random, "
+                    "or record a Minari data set."
+                )
     episodes = []
     for start, rows in zip(starts, file.episodes, strict=True):
         with replayer.environment(start) as env:

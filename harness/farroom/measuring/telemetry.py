@@ -13,7 +13,7 @@ SAMPLE_INTERVAL_S = 0.2
 
 
 class Telemetry(Stateful):
-    """Utilisation and energy are NVML's, for the whole card; memory is this process's tensors."""
+    """Utilisation and energy are NVML's, for the whole GPU; memory is this process's tensors."""
 
     saved = ("_utilisation_sum", "_samples", "_millijoules", "_peak_bytes")
 
@@ -24,7 +24,7 @@ class Telemetry(Stateful):
         self._millijoules = 0
         self._peak_bytes = 0
         self._last_energy: int | None = None
-        self._card = _supported(self._open)
+        self._gpu = _supported(self._open)
         torch.cuda.reset_peak_memory_stats(device)
         self._sample()
         self._stop = threading.Event()
@@ -33,7 +33,7 @@ class Telemetry(Stateful):
 
     def _open(self) -> Any:
         pynvml.nvmlInit()
-        # NVML's numbering ignores CUDA_VISIBLE_DEVICES, so the card is found by its identity.
+        # NVML's numbering ignores CUDA_VISIBLE_DEVICES, so the GPU is found by its identity.
         uuid = torch.cuda.get_device_properties(self._device).uuid
         return pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid}")
 
@@ -43,20 +43,20 @@ class Telemetry(Stateful):
 
     def _sample(self) -> None:
         self._peak_bytes = max(self._peak_bytes, torch.cuda.max_memory_allocated(self._device))
-        if self._card is None:
+        if self._gpu is None:
             return
-        rates = _supported(lambda: pynvml.nvmlDeviceGetUtilizationRates(self._card))
+        rates = _supported(lambda: pynvml.nvmlDeviceGetUtilizationRates(self._gpu))
         if rates is not None:
             self._utilisation_sum += rates.gpu
             self._samples += 1
-        energy = _supported(lambda: pynvml.nvmlDeviceGetTotalEnergyConsumption(self._card))
+        energy = _supported(lambda: pynvml.nvmlDeviceGetTotalEnergyConsumption(self._gpu))
         if energy is not None:
             if self._last_energy is not None:
                 self._millijoules += energy - self._last_energy
             self._last_energy = energy
 
     def stop(self) -> dict[str, float | None]:
-        """The figures, by their columns' names. What the card does not report is None."""
+        """The figures, by their columns' names. What the GPU does not report is None."""
         self._stop.set()
         self._thread.join()
         self._sample()
@@ -68,7 +68,7 @@ class Telemetry(Stateful):
 
 
 def _supported(query: Callable[[], Any]) -> Any:
-    """NVML raises for what a card or a MIG slice does not report."""
+    """NVML raises for what a GPU or a MIG slice does not report."""
     try:
         return query()
     except pynvml.NVMLError:

@@ -187,9 +187,15 @@ def test_a_task_with_chance_in_it_needs_a_seed_column(actions, task, words):
     actions.write_text("action\n1\n0\n1\n")
     with pytest.raises(InputError, match=words):
         planned(**task, demonstrations_from=str(actions))
-    actions.write_text("seed,action\n0,1\n")
+    actions.write_text("trial_seed,action\n0,1\n")
     first, again = (planned(**task, demonstrations_from=str(actions)).record for _ in range(2))
     assert first.protocol_id == again.protocol_id
+
+
+def test_a_seed_column_is_refused_where_the_environment_ignores_its_seed(actions):
+    actions.write_text("seed,action\n0,1\n")
+    with pytest.raises(InputError, match="different starts for one seed"):
+        planned(env="gym:tests.gym_toys:toys/Drawing-v0", demonstrations_from=str(actions))
 
 
 def test_noise_that_changes_no_move_needs_no_seed(actions):
