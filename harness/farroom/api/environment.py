@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -192,18 +192,26 @@ class Atlas:
     """[cells, ...]: what is seen in each cell, so that a recovered reward can be drawn."""
 
 
-@dataclass(frozen=True)
-class GymnasiumFormat:
+class GymnasiumFormat(Protocol):
     """How to read data that was recorded on the Gymnasium environment behind a task."""
 
-    observation_space: object
-    action_space: object
-    observation: Callable[[Any], NDArray[Any]]
-    """One of Gymnasium's observations -> the agent's."""
-    action: Callable[[Any], NDArray[Any]]
-    """One of Gymnasium's actions -> the agent's."""
-    success_at_any_step: bool
-    """Otherwise an episode's last `is_success` decides."""
+    @property
+    def observation_space(self) -> object: ...
+
+    @property
+    def action_space(self) -> object: ...
+
+    @property
+    def observation(self) -> Callable[[Any], NDArray[Any]]:
+        """One of Gymnasium's observations -> the agent's."""
+
+    @property
+    def action(self) -> Callable[[Any], NDArray[Any]]:
+        """One of Gymnasium's actions -> the agent's."""
+
+    @property
+    def success_at_any_step(self) -> bool:
+        """If false, an episode's last `is_success` decides."""
 
 
 class Environment(Stateful, ABC):

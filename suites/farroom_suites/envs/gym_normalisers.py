@@ -1,6 +1,6 @@
 """Gymnasium's wrappers that normalise observations, and that normalise or clip rewards."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, SupportsFloat
 
 import gymnasium
@@ -10,7 +10,6 @@ from gymnasium.wrappers import ClipReward, NormalizeObservation, NormalizeReward
 from gymnasium.wrappers.utils import RunningMeanStd
 from torch import Tensor
 
-from farroom.api.environment import Statistics
 from farroom_suites.envs.gym_spaces import scalar
 
 GymEnv = gymnasium.Env[Any, Any]
@@ -51,7 +50,7 @@ class Normalisers:
         if scalers:
             self.tap = scalers[-1].env = _RewardTap(scalers[-1].env)
 
-    def freeze(self, statistics: Statistics) -> None:
+    def freeze(self, statistics: Mapping[str, Tensor]) -> None:
         """Normalise observations by the pooled moments of all the copies in `statistics`."""
         expected = {name: list(rows.shape[1:]) for name, rows in statistics_of([self]).items()}
         found = {name: list(rows.shape[1:]) for name, rows in statistics.items()}
@@ -80,7 +79,7 @@ class Normalisers:
         return [*(layer.obs_rms for layer in self.observations), *of_rewards]
 
 
-def statistics_of(copies: Sequence[Normalisers]) -> Statistics:
+def statistics_of(copies: Sequence[Normalisers]) -> dict[str, Tensor]:
     """The moments of the observations, each [copies, ...]."""
     return {
         f"observation{index}.{name}": torch.from_numpy(

@@ -5,6 +5,7 @@ a whole step on each reset.
 """
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,7 +18,6 @@ from pydantic import Field
 from torch import Tensor
 
 from farroom.api import Blueprint, Config, Environment, Facts, Setup, Spaces, Step, stream_seed
-from farroom.api.environment import GymnasiumFormat, Statistics
 from farroom_suites.envs import gym_registry, gym_scores, gym_spaces
 from farroom_suites.envs.gym_normalisers import GymEnv, Normalisers, statistics_of
 from farroom_suites.envs.gym_spaces import scalar
@@ -40,13 +40,24 @@ class GymConfig(Config):
 
 
 @dataclass(frozen=True)
+class _Format:
+    """The contract's `GymnasiumFormat`."""
+
+    observation_space: object
+    action_space: object
+    observation: Callable[[Any], NDArray[Any]]
+    action: Callable[[Any], NDArray[Any]]
+    success_at_any_step: bool
+
+
+@dataclass(frozen=True)
 class _Survey:
     """What building one copy revealed."""
 
     blueprint: Blueprint
     observations: gym_spaces.Observations
     actions: gym_spaces.Actions
-    format: GymnasiumFormat
+    format: _Format
     renders: bool
 
 
@@ -75,7 +86,7 @@ class GymTask(Environment):
         return _survey(config).blueprint
 
     @classmethod
-    def gymnasium_format(cls, config: GymConfig) -> GymnasiumFormat:
+    def gymnasium_format(cls, config: GymConfig) -> _Format:
         return _survey(config).format
 
     def reset(self) -> Tensor:
@@ -127,7 +138,7 @@ class GymTask(Environment):
             facts,
         )
 
-    def statistics(self) -> Statistics:
+    def statistics(self) -> Mapping[str, Tensor]:
         return self.setup.statistics or statistics_of(self._normalisers)
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
@@ -213,7 +224,7 @@ def _examine(config: GymConfig, env: GymEnv) -> _Survey:
         digests={"spec": gym_registry.digest(spec)},
         has_statistics=bool(Normalisers(env).observations),
     )
-    recorded = GymnasiumFormat(
+    recorded = _Format(
         env.observation_space,
         env.action_space,
         observations.convert,

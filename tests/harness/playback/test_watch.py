@@ -63,6 +63,8 @@ def test_changed_code_is_mentioned_and_changed_dynamics_are_refused(tmp_path):
     study.run("--seeds", 1)
     toys = study.folder / "toys.py"
     toys.write_text(toys.read_text() + "\n# A remark.\n")
+    assert "changed since training" not in watch(study).output
+    toys.write_text(toys.read_text().replace("100.0 * won", "50.0 * won"))
     assert "changed since training: toys" in watch(study).output
     toys.write_text(toys.read_text().replace("version=1", "version=2"))
     assert "trained on version 1 of the environment" in watch(study).output
