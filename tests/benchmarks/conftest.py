@@ -14,14 +14,17 @@ LINES = []
 
 @pytest.fixture
 def cores():
-    """Call with a number to keep this process and its children on that many cores."""
+    """Call with a number to keep this process and its children on that many cores.
+
+    Torch gets a thread for each, as it does in a trial.
+    """
     allowed, threads = sorted(os.sched_getaffinity(0)), torch.get_num_threads()
 
     def confine(count):
         if count > len(allowed):
             pytest.skip(f"needs {count} cores")
         os.sched_setaffinity(0, allowed[:count])
-        torch.set_num_threads(1)
+        torch.set_num_threads(count)
 
     confine(1)
     yield confine

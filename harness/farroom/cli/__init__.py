@@ -1,6 +1,7 @@
 """The command line. A command imports its heavy libraries only when it runs."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -9,9 +10,11 @@ import typer
 from farroom.cli import playback, reports, suites
 from farroom.errors import InputError
 from farroom.running.request import BAD_INPUT
+from farroom.running.threads import openmp_environment
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    os.environ.update(openmp_environment())
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     app = typer.Typer(

@@ -5,27 +5,32 @@ import math
 import socket
 import time
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from farroom.errors import InputError
 from farroom.planning.plan import Plan
 from farroom.results import store
 from farroom.running import files
-from farroom.running.courier import Courier, News, deliver, pack, pieces
 from farroom.running.folder import Job, own_files
-from farroom.running.local import CARD_BYTES
-from farroom.running.machine import Capacity, free_bytes_of_cards
-from farroom.running.pulse import Phase, Pulse
+from farroom.running.gpus import Probe, eligible, probe
+from farroom.running.heartbeat import Heartbeat, Phase
+from farroom.running.local import gpu_bytes
+from farroom.running.machine import Capacity
+from farroom.running.node import NodeTrial, Update, pack
+from farroom.running.threads import openmp_environment
+from farroom.running.transfer import deliver, pieces
 from farroom.running.worker import Orders
 
 MOST_WAITING = 32
 """Trials that Ray has not yet placed. An autoscaler sees these as demand."""
-SECONDS_BETWEEN_NEWS = 0.5
+SECONDS_BETWEEN_UPDATES = 0.5
 
 
 @contextmanager
@@ -45,39 +50,88 @@ def connected(address: str) -> Iterator[None]:
         ray.shutdown()
 
 
-def largest_node(*, look_for_cards: bool) -> Capacity:
-    known = ray.nodes()  # type: ignore[no-untyped-call]
-    nodes = [node["Resources"] for node in known if node["Alive"]]
-    cores, memory, gpus = (max(n.get(kind, 0) for n in nodes) for kind in ("CPU", "memory", "GPU"))
+@dataclass(frozen=True)
+class ClusterCapacity(Capacity):
+    """Ray chooses among a node's GPUs, so `gpus` has the least free memory of each node's."""
+
+    gpu_nodes: tuple[str, ...] = ()
+    """The id of the node behind each of `gpus`."""
+
+
+def capacity(*, look_for_gpus: bool) -> ClusterCapacity:
+    """The cores and memory of the largest node, and the GPUs of every node."""
+    nodes = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    cores, memory = (max(n["Resources"].get(kind, 0) for n in nodes) for kind in ("CPU", "memory"))
     if cores < 1:
         raise InputError("--ray: no node of the cluster has a CPU for trials. Start one first.")
-    cards: tuple[int, ...] = ()
-    if look_for_cards and gpus:
-        probe = ray.remote(num_cpus=0, num_gpus=0.001, max_calls=1)(free_bytes_of_cards)
-        cards = ray.get(probe.remote())
-    return Capacity(int(cores), int(memory), cards)
+    with_gpus = [node for node in nodes if look_for_gpus and node["Resources"].get("GPU")]
+    free, problems = [], []
+    for node, answers in [(node, _start_probes(node)) for node in with_gpus]:
+        probes = [_probed(answer) for answer in answers]
+        free.append(min(each.free_bytes for each in probes))
+        problems += [
+            f"The GPUs of {node['NodeManagerHostname']} get no trials, as its GPU {index} "
+            f"cannot be used: {each.problem.rstrip('.')}."
+            for index, each in enumerate(probes)
+            if each.problem
+        ]
+    ids = tuple(node["NodeID"] for node in with_gpus)
+    return ClusterCapacity(int(cores), int(memory), tuple(free), tuple(problems), ids)
 
 
-def card_share(job: Job, card_bytes: int, cards: float, cores: float, trials: int) -> float:
-    """The fraction of a card to ask for: what its memory needs, and enough to use every card."""
-    memory = (CARD_BYTES + job.pair.entrant.memory_bytes) / card_bytes
+def _start_probes(node: dict[str, Any]) -> list[Any]:
+    """A task that asks for no GPU sees all of its node's, of which Ray manages the first ones."""
+    task = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(probe)
+    there = task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False))
+    return [there.remote(index) for index in range(int(node["Resources"]["GPU"]))]
+
+
+def _probed(answer: Any) -> Probe:
+    try:
+        found: Probe = ray.get(answer)
+    except RayError as error:
+        return Probe(problem=f"the process that tried it failed ({type(error).__name__})")
+    return found
+
+
+def gpu_share(job: Job, free_bytes: int, gpus: float, cores: float, trials: int) -> float:
+    """The fraction of a GPU to ask for: what its memory needs, and enough to use every GPU."""
     at_once = max(1, min(trials, cores // job.pair.cores))
-    tenants = max(1, min(math.floor(1 / memory), math.ceil(at_once / max(cards, 1))))
+    tenants = max(1, min(free_bytes // gpu_bytes(job), math.ceil(at_once / max(gpus, 1))))
     return math.floor(1000 / tenants) / 1000
 
 
-class _NodeCourier(Courier):
+def actor_options(
+    job: Job, cluster: ClusterCapacity, total: Mapping[str, float], trials: int
+) -> dict[str, Any]:
+    """What a trial asks of Ray, given the cluster's `total` resources."""
+    options: dict[str, Any] = {
+        "num_cpus": job.pair.cores,
+        "memory": min(job.pair.memory_bytes, cluster.memory_bytes),
+        "runtime_env": {"env_vars": openmp_environment()},
+    }
+    if job.pair.record.device == "cuda":
+        chosen = eligible(cluster.gpus, gpu_bytes(job))
+        free = min(cluster.gpus[index] for index in chosen)
+        options["num_gpus"] = gpu_share(job, free, total.get("GPU", 1), total.get("CPU", 1), trials)
+        # Naming the nodes to avoid leaves an autoscaler's new nodes open to the trial.
+        if avoided := [node for i, node in enumerate(cluster.gpu_nodes) if i not in chosen]:
+            options["label_selector"] = {"ray.io/node-id": f"!in({','.join(avoided)})"}
+    return options
+
+
+class _PlacedTrial(NodeTrial):
     """A Ray actor that can say where it was placed."""
 
     def place(self) -> tuple[str, str | None]:
-        card = next(iter(ray.get_gpu_ids()), None)
-        return ray.get_runtime_context().get_node_id(), None if card is None else str(card)
+        gpu = next(iter(ray.get_gpu_ids()), None)
+        return ray.get_runtime_context().get_node_id(), None if gpu is None else str(gpu)
 
 
 class Remote:
     def __init__(self, job: Job, actor: Any, orders: Orders, code: dict[str, bytes]) -> None:
         self.job = job
-        self.pulse = Pulse()
+        self.heartbeat = Heartbeat()
         self.lost = False
         self.ending: str | None = None
         self.place: tuple[str, str | None] | None = None
@@ -99,30 +153,30 @@ class Remote:
         yield actor.begin.remote(pack(job.pair), job.seed, orders, code)
         while True:
             asked = time.monotonic()
-            news = yield self._ask(hung=False)
-            self._take(news)
-            if news.over:
+            update = yield self._ask(hung=False)
+            self._take(update)
+            if update.over:
                 return
-            while not news.piece and time.monotonic() - asked < SECONDS_BETWEEN_NEWS:
+            while not update.piece and time.monotonic() - asked < SECONDS_BETWEEN_UPDATES:
                 yield None
 
     def _ask(self, *, hung: bool) -> Any:
-        pulse = self.pulse
-        sharing = pulse.trials_on_machine, pulse.trials_on_gpu
-        return self._actor.news.remote(pulse.stop, hung, *sharing)
+        heartbeat = self.heartbeat
+        sharing = heartbeat.trials_on_machine, heartbeat.trials_on_gpu
+        return self._actor.update.remote(heartbeat.stop, hung, *sharing)
 
-    def _take(self, news: News) -> None:
-        theirs, pulse = Pulse.from_buffer_copy(news.pulse), self.pulse
+    def _take(self, update: Update) -> None:
+        theirs, heartbeat = Heartbeat.from_buffer_copy(update.heartbeat), self.heartbeat
         with (self.job.work / store.LOG).open("ab") as log:
-            log.write(news.log)
-        if news.piece:
-            deliver(news.piece, self.job.work)
-        pulse.steps, pulse.iterations = theirs.steps, theirs.iterations
+            log.write(update.log)
+        if update.piece:
+            deliver(update.piece, self.job.work)
+        heartbeat.steps, heartbeat.iterations = theirs.steps, theirs.iterations
         # A trial is not over until its files are here.
-        in_transit = not news.over and theirs.phase >= Phase.DONE
-        pulse.phase = Phase.SAVING if in_transit else theirs.phase
+        in_transit = not update.over and theirs.phase >= Phase.DONE
+        heartbeat.phase = Phase.SAVING if in_transit else theirs.phase
         if not in_transit:
-            pulse.message = theirs.message
+            heartbeat.message = theirs.message
 
     def poll(self) -> str | None:
         try:
@@ -138,9 +192,9 @@ class Remote:
             self.lost = True
             self._end(f"its node or its process died ({type(error).__name__})")
         except OSError as error:
-            self.pulse.message = f"{self.job.work}: {error.strerror}"
-            self.pulse.phase = Phase.DISK_FULL
-            self._end(self.pulse.message)
+            self.heartbeat.message = f"{self.job.work}: {error.strerror}"
+            self.heartbeat.phase = Phase.DISK_FULL
+            self._end(self.heartbeat.message)
         return self.ending
 
     def kill(self, *, hung: bool = False) -> None:
@@ -157,37 +211,33 @@ class Remote:
 
 class RayPool:
     def __init__(
-        self, plan: Plan, trials: int, node: Capacity, workers: int | None, orders: Orders
+        self, plan: Plan, trials: int, cluster: ClusterCapacity, workers: int | None, orders: Orders
     ) -> None:
         self._trials = min(trials, workers or trials)
-        self._node = node
+        self._cluster = cluster
         self._orders = orders
         self._code = {str(name): path.read_bytes() for name, path in own_files(plan).items()}
-        self._actors = ray.remote(_NodeCourier)
+        self._actors = ray.remote(_PlacedTrial)
         self._remotes: list[Remote] = []
 
     def start(self, job: Job) -> Remote | None:
         self._remotes = running = [remote for remote in self._remotes if remote.ending is None]
         if len(running) >= self._trials or sum(r.waiting for r in running) >= MOST_WAITING:
             return None
-        share = 0.0
-        if job.pair.record.device == "cuda":
-            total = ray.cluster_resources()
-            cards, cores = total.get("GPU", 1), total.get("CPU", 1)
-            share = card_share(job, self._node.cards[0], cards, cores, self._trials)
-        memory = min(job.pair.memory_bytes, self._node.memory_bytes)
+        options = actor_options(job, self._cluster, ray.cluster_resources(), self._trials)
         files.prepare(job.work)
-        wanted = self._actors.options(num_cpus=job.pair.cores, num_gpus=share, memory=memory)
-        running.append(Remote(job, wanted.remote(), self._orders, self._code))
+        running.append(
+            Remote(job, self._actors.options(**options).remote(), self._orders, self._code)
+        )
         return running[-1]
 
     def wait(self, seconds: float) -> None:
-        placed = [(r.pulse, r.place) for r in self._remotes if r.place and r.ending is None]
+        placed = [(r.heartbeat, r.place) for r in self._remotes if r.place and r.ending is None]
         on_node = Counter(node for _, (node, _) in placed)
-        on_card = Counter(place for _, place in placed if place[1] is not None)
-        for pulse, place in placed:
-            pulse.trials_on_machine = max(pulse.trials_on_machine, on_node[place[0]])
-            pulse.trials_on_gpu = max(pulse.trials_on_gpu, on_card[place])
+        on_gpu = Counter(place for _, place in placed if place[1] is not None)
+        for heartbeat, place in placed:
+            heartbeat.trials_on_machine = max(heartbeat.trials_on_machine, on_node[place[0]])
+            heartbeat.trials_on_gpu = max(heartbeat.trials_on_gpu, on_gpu[place])
         time.sleep(seconds)
 
     def close(self) -> None:

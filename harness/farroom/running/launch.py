@@ -17,6 +17,7 @@ from farroom.errors import InputError, TrialsFailedError
 from farroom.planning.suite_file import parse_override, read_suite
 from farroom.results.names import split_names
 from farroom.running.request import BAD_INPUT, DONE, INTERRUPTED, Request
+from farroom.running.threads import openmp_environment
 
 if TYPE_CHECKING:
     from farroom.results.load import Results
@@ -104,6 +105,7 @@ def _launch(request: Request) -> tuple[int, str]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
+        env=os.environ | openmp_environment(),
         start_new_session=True,  # Ctrl-C then reaches it once, through this process.
     ) as server:
         assert server.stdin is not None

@@ -19,13 +19,11 @@ from farroom.planning.plan import PlannedPair
 from farroom.results import store
 from farroom.running import files
 from farroom.running.folder import Job
+from farroom.running.gpus import GPU_BYTES, eligible
+from farroom.running.heartbeat import shared_heartbeat
 from farroom.running.machine import Capacity
-from farroom.running.pulse import shared_pulse
-from farroom.running.warden import Warden
+from farroom.running.reaper import Reaper
 from farroom.running.worker import Orders, Worker
-
-CARD_BYTES = 2_000_000_000
-"""What a trial takes on a card before its agent stores anything: a context and activations."""
 
 # Optimisers import the first on their first use, and pyarrow the second: seconds for each trial.
 _LATE_IMPORTS = ("torch._dynamo", "pandas", "PIL.PngImagePlugin")
@@ -48,8 +46,12 @@ def write_output_to(log: int) -> None:
     faulthandler.enable(log)
 
 
+def gpu_bytes(job: Job) -> int:
+    return GPU_BYTES + job.pair.entrant.memory_bytes
+
+
 class Packer:
-    """Decides whether a trial fits beside those that run, and on which card."""
+    """Decides whether a trial fits beside those that run, and on which GPU."""
 
     def __init__(self, capacity: Capacity, workers: int | None) -> None:
         self._capacity = capacity
@@ -63,14 +65,14 @@ class Packer:
             and sum(pair.memory_bytes for pair in pairs) <= self._capacity.memory_bytes
         )
 
-    def card(self, job: Job, running: Sequence[tuple[Job, int | None]]) -> int | None:
-        """The card with the fewest trials among those with room. An idle card takes anything."""
-        choices = []
-        for card, free in enumerate(self._capacity.cards):
-            tenants = [other for other, place in running if place == card]
-            needed = sum(CARD_BYTES + each.pair.entrant.memory_bytes for each in (job, *tenants))
-            if not tenants or needed <= free:
-                choices.append((len(tenants), needed - free, card))
+    def gpu(self, job: Job, running: Sequence[tuple[Job, int | None]]) -> int | None:
+        """The GPU with the fewest trials among those with room, or None if the trial must wait."""
+        choices, free = [], self._capacity.gpus
+        for gpu in eligible(free, gpu_bytes(job)):
+            tenants = [other for other, place in running if place == gpu]
+            needed = sum(map(gpu_bytes, (job, *tenants)))
+            if not tenants or needed <= free[gpu]:
+                choices.append((len(tenants), needed - free[gpu], gpu))
         return min(choices)[-1] if choices else None
 
 
@@ -78,12 +80,12 @@ class Fork:
     waiting = False
     lost = False
 
-    def __init__(self, job: Job, card: int | None, orders: Orders, warden: Warden) -> None:
+    def __init__(self, job: Job, gpu: int | None, orders: Orders, reaper: Reaper) -> None:
         self.job = job
-        self.card = card
-        self.pulse = shared_pulse()
+        self.gpu = gpu
+        self.heartbeat = shared_heartbeat()
         self.ended = False
-        self._warden = warden
+        self._reaper = reaper
         with (job.work / store.LOG).open("ab") as log:
             self.process = multiprocessing.get_context("fork").Process(
                 target=self._main, args=(orders, log.fileno())
@@ -91,7 +93,7 @@ class Fork:
             self.process.start()
 
     def _main(self, orders: Orders, log: int) -> None:
-        self._warden.enlist_self()
+        self._reaper.register_self()
         self._pid = os.getpid()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._on_signal)
@@ -99,15 +101,15 @@ class Fork:
         faulthandler.register(signal.SIGUSR1, log)
         with suppress(OSError):  # When memory runs out, Linux should take a trial, not the sweep.
             Path("/proc/self/oom_score_adj").write_text("500")
-        device = torch.device("cpu") if self.card is None else torch.device("cuda", self.card)
+        device = torch.device("cpu") if self.gpu is None else torch.device("cuda", self.gpu)
         try:
-            Worker(self.job.pair, self.job.seed, self.job.work, orders, self.pulse).run(device)
+            Worker(self.job.pair, self.job.seed, self.job.work, orders, self.heartbeat).run(device)
         finally:
             os._exit(0)  # Without waiting for threads and children that the trial left behind.
 
     def _on_signal(self, number: int, frame: object) -> None:
         if os.getpid() == self._pid:
-            self.pulse.stop = True
+            self.heartbeat.stop = True
         else:  # A process that the trial forked, and is now ending.
             os._exit(128 + number)
 
@@ -117,7 +119,7 @@ class Fork:
             return None
         if not self.ended and self.process.pid is not None:
             self.ended = True
-            self._warden.discharge(self.process.pid)
+            self._reaper.reap(self.process.pid)
         if code == -signal.SIGKILL:
             return "killed by SIGKILL, as happens when the machine runs out of memory"
         if code < 0:
@@ -135,26 +137,26 @@ class LocalPool:
     def __init__(self, capacity: Capacity, workers: int | None, orders: Orders) -> None:
         self._packer = Packer(capacity, workers)
         self._orders = orders
-        self._warden = Warden()
+        self._reaper = Reaper()
         self._forks: list[Fork] = []
 
     def start(self, job: Job) -> Fork | None:
         self._forks = [fork for fork in self._forks if not fork.ended]
         if not self._packer.fits(job, [fork.job for fork in self._forks]):
             return None
-        card = None
+        gpu = None
         if job.pair.record.device == "cuda":
-            card = self._packer.card(job, [(fork.job, fork.card) for fork in self._forks])
-            if card is None:
+            gpu = self._packer.gpu(job, [(fork.job, fork.gpu) for fork in self._forks])
+            if gpu is None:
                 return None
         files.prepare(job.work)
-        self._forks.append(Fork(job, card, self._orders, self._warden))
+        self._forks.append(Fork(job, gpu, self._orders, self._reaper))
         for fork in self._forks:
-            pulse = fork.pulse
-            pulse.trials_on_machine = max(pulse.trials_on_machine, len(self._forks))
-            if card is not None:
-                sharing = sum(other.card == fork.card for other in self._forks)
-                pulse.trials_on_gpu = max(pulse.trials_on_gpu, sharing)
+            heartbeat = fork.heartbeat
+            heartbeat.trials_on_machine = max(heartbeat.trials_on_machine, len(self._forks))
+            if gpu is not None:
+                sharing = sum(other.gpu == fork.gpu for other in self._forks)
+                heartbeat.trials_on_gpu = max(heartbeat.trials_on_gpu, sharing)
         return self._forks[-1]
 
     def wait(self, seconds: float) -> None:
@@ -167,4 +169,4 @@ class LocalPool:
             fork.kill()
             fork.process.join()
             fork.poll()
-        self._warden.close()
+        self._reaper.close()

@@ -1,8 +1,6 @@
-"""The cores, memory and cards that a sweep may use."""
+"""The cores, memory and GPUs that a sweep may use."""
 
-import multiprocessing
 import os
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +9,7 @@ import psutil
 import torch
 
 from farroom.errors import InputError
+from farroom.running.gpus import probe_local_gpus
 
 
 @dataclass(frozen=True)
@@ -19,19 +18,22 @@ class Capacity:
 
     cores: int
     memory_bytes: int
-    cards: tuple[int, ...]
-    """The free bytes of each visible card."""
+    gpus: tuple[int, ...]
+    """The free bytes of each visible GPU, and 0 for one that cannot be used."""
+    gpu_problems: tuple[str, ...] = ()
+    """A sentence for each GPU that cannot be used."""
 
     def device(self, wanted: str) -> str:
-        if wanted == "cuda" and not self.cards:
+        if wanted == "cuda" and not any(self.gpus):
             raise InputError(
-                f"--device cuda: torch {torch.__version__} finds no GPU here. "
-                "Use --device cpu, or a CUDA build of torch on a machine with a card."
+                f"--device cuda: torch {torch.__version__} finds no GPU that it can use. "
+                + "".join(f"{problem} " for problem in self.gpu_problems)
+                + "Use --device cpu, or a CUDA build of torch that fits this machine's GPU."
             )
-        return "cuda" if self.cards and wanted != "cpu" else "cpu"
+        return "cuda" if any(self.gpus) and wanted != "cpu" else "cpu"
 
 
-def local_capacity(*, look_for_cards: bool) -> Capacity:
+def local_capacity(*, look_for_gpus: bool) -> Capacity:
     """What the machine has, within the limits of a container or a Slurm job."""
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
@@ -42,17 +44,13 @@ def local_capacity(*, look_for_cards: bool) -> Capacity:
         with suppress(OSError, ValueError):
             quota, period = map(int, (group / "cpu.max").read_text().split())
             cores = min(cores, max(1, round(quota / period)))
-    cards: tuple[int, ...] = ()
-    if look_for_cards and torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
-        # A process that has touched CUDA cannot fork one that uses it, so a child asks.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
-            cards = child.submit(free_bytes_of_cards).result()
-    return Capacity(cores, memory, cards)
-
-
-def free_bytes_of_cards() -> tuple[int, ...]:
-    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    return tuple(torch.cuda.mem_get_info(card)[0] for card in range(count))
+    probes = probe_local_gpus() if look_for_gpus else []
+    problems = [
+        f"GPU {index} cannot be used: {probe.problem.rstrip('.')}."
+        for index, probe in enumerate(probes)
+        if probe.problem
+    ]
+    return Capacity(cores, memory, tuple(probe.free_bytes for probe in probes), tuple(problems))
 
 
 def _control_groups() -> list[Path]:

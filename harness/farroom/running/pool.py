@@ -3,14 +3,14 @@
 from typing import Protocol
 
 from farroom.running.folder import Job
-from farroom.running.pulse import Pulse
+from farroom.running.heartbeat import Heartbeat
 
 
 class Attempt(Protocol):
     """One process at work on one trial. It leaves its files in the job's unfinished folder."""
 
     job: Job
-    pulse: Pulse
+    heartbeat: Heartbeat
 
     @property
     def waiting(self) -> bool:

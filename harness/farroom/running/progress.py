@@ -82,7 +82,7 @@ class Progress:
         self._shown = now
         elapsed = timedelta(seconds=round(now - self._started))
         summary = f"{self._finished} of {self._total} trials, {elapsed}"
-        rows = [(a.job.name, a.pulse.steps, a.job.pair.task.steps or 1) for a in attempts]
+        rows = [(a.job.name, a.heartbeat.steps, a.job.pair.task.steps or 1) for a in attempts]
         if self._live is None:
             shares = [f"{name} at {steps / total:.0%}" for name, steps, total in rows[:4]]
             self.say(f"{summary}; running {len(rows)}: {', '.join(shares)}")

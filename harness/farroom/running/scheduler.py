@@ -13,9 +13,9 @@ from farroom.results import store
 from farroom.results.records import Figures, TrialRecord
 from farroom.running import files
 from farroom.running.folder import Job
+from farroom.running.heartbeat import Phase
 from farroom.running.pool import Attempt, Pool
 from farroom.running.progress import Progress
-from farroom.running.pulse import Phase
 
 GRACE_SECONDS = 10
 """How long a stopped trial may take to reach a checkpoint. Writing one may take longer."""
@@ -83,16 +83,16 @@ class Scheduler:
                 self._conclude(watch, ending)
 
     def _stop(self, attempt: Attempt, deadline: float) -> None:
-        attempt.pulse.stop = True
-        phase = attempt.pulse.phase
+        attempt.heartbeat.stop = True
+        phase = attempt.heartbeat.phase
         late = monotonic() > deadline and phase != Phase.SAVING
         if self._impatient or phase == Phase.STARTING or late:
             attempt.kill()
 
     def _look_after(self, watch: _Watch) -> None:
-        attempt, pulse = watch.attempt, watch.attempt.pulse
+        attempt, heartbeat = watch.attempt, watch.attempt.heartbeat
         self._pass_on_warning(watch)
-        sign = (pulse.phase, pulse.steps, pulse.iterations)
+        sign = (heartbeat.phase, heartbeat.steps, heartbeat.iterations)
         if sign != watch.sign or attempt.waiting:
             watch.sign, watch.changed = sign, monotonic()
         elif monotonic() - watch.changed > self._hang_timeout and not watch.hung:
@@ -100,31 +100,31 @@ class Scheduler:
             attempt.kill(hung=True)
 
     def _pass_on_warning(self, watch: _Watch) -> None:
-        pulse = watch.attempt.pulse
-        if pulse.message != watch.told and pulse.phase < Phase.FAILED:
-            watch.told = pulse.message
+        heartbeat = watch.attempt.heartbeat
+        if heartbeat.message != watch.told and heartbeat.phase < Phase.FAILED:
+            watch.told = heartbeat.message
             self._progress.say(f"{watch.attempt.job.name}: {watch.told}")
 
     def _conclude(self, watch: _Watch, ending: str) -> None:
-        job, pulse = watch.attempt.job, watch.attempt.pulse
+        job, heartbeat = watch.attempt.job, watch.attempt.heartbeat
         self._pass_on_warning(watch)
-        if pulse.phase == Phase.DONE:
+        if heartbeat.phase == Phase.DONE:
             files.publish(job.folder)
             self._progress.finished(job, store.read_record(job.folder / store.RECORD, TrialRecord))
-        elif pulse.phase == Phase.DISK_FULL:
-            self.disk_error = pulse.message
-        elif pulse.phase == Phase.FAILED:
-            self._fail(job, pulse.message, pulse.steps)
+        elif heartbeat.phase == Phase.DISK_FULL:
+            self.disk_error = heartbeat.message
+        elif heartbeat.phase == Phase.FAILED:
+            self._fail(job, heartbeat.message, heartbeat.steps)
         elif watch.hung:
             reason = f"hung: no progress for {self._hang_timeout:g} s (the suite's hang_timeout)"
-            self._fail(job, reason, pulse.steps)
-        elif pulse.stop:
+            self._fail(job, reason, heartbeat.steps)
+        elif heartbeat.stop:
             self.interrupted |= self.disk_error is None
         elif watch.attempt.lost and self._may_retry(job):
             self._queue.appendleft(job)
             self._progress.say(f"{job.name}: {ending}; it continues from its last checkpoint")
         else:
-            self._fail(job, ending, pulse.steps)
+            self._fail(job, ending, heartbeat.steps)
 
     def _may_retry(self, job: Job) -> bool:
         checkpoint = job.work / store.CHECKPOINT

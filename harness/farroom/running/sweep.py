@@ -36,16 +36,20 @@ def sweep(request: Request, parent: int | None = None) -> int:
     if request.ray is not None and not importlib.util.find_spec("ray"):
         raise InputError("--ray: Ray is not installed. Run: pip install ray")
     with ExitStack() as stack:
-        cards_wanted = request.device != "cpu"
+        gpus_wanted = request.device != "cpu"
         if request.ray is None:
-            capacity = local_capacity(look_for_cards=cards_wanted)
+            capacity = local_capacity(look_for_gpus=gpus_wanted)
         else:
             from farroom.running import cluster
 
             stack.enter_context(cluster.connected(request.ray))
-            capacity = cluster.largest_node(look_for_cards=cards_wanted)
+            capacity = nodes = cluster.capacity(look_for_gpus=gpus_wanted)
         selection = Selection(**{f.name: getattr(request, f.name) for f in fields(Selection)})
         device = capacity.device(request.device)
+        for problem in capacity.gpu_problems:
+            console.print(problem)
+        if capacity.gpu_problems and device == "cpu":
+            console.print("The trials run on the CPU.")
         plan = make_plan(request.suite, selection, device, capacity.cores)
         _require_memory(plan, capacity)
         clashes.check_run_folder(run)
@@ -72,7 +76,7 @@ def sweep(request: Request, parent: int | None = None) -> int:
                 preload([job.pair for job in found.jobs], orders)
                 pool = LocalPool(capacity, request.workers, orders)
             else:
-                pool = cluster.RayPool(plan, len(found.jobs), capacity, request.workers, orders)
+                pool = cluster.RayPool(plan, len(found.jobs), nodes, request.workers, orders)
             with closing(pool), closing(Progress(console, len(found.jobs))) as progress:
                 scheduler = Scheduler(pool, progress, settings.hang_timeout, parent)
                 scheduler.run(found.jobs)
@@ -95,7 +99,7 @@ def sweep(request: Request, parent: int | None = None) -> int:
 
 def _require_memory(plan: Plan, capacity: Capacity) -> None:
     for pair in plan.pairs:
-        room = max((capacity.memory_bytes, *capacity.cards))
+        room = max((capacity.memory_bytes, *capacity.gpus))
         if pair.selected and pair.memory_bytes > room:
             raise InputError(
                 f"{plan.suite.origin.file}: one trial of {pair.record.task}/{pair.record.agent} "

@@ -25,8 +25,8 @@ from farroom.results.records import Provenance
 from farroom.running import files
 from farroom.running.board import Board
 from farroom.running.checkpoints import Schedule, read_tensors, write_tensors
+from farroom.running.heartbeat import Heartbeat, Phase
 from farroom.running.provenance import processor_name
-from farroom.running.pulse import Phase, Pulse
 from farroom.writing.atomic import replacing
 
 
@@ -40,16 +40,16 @@ class Orders:
 
 
 class Worker:
-    """Runs a trial in the folder `work`, and tells how it ended through the pulse."""
+    """Runs a trial in the folder `work`, and tells how it ended through the heartbeat."""
 
     def __init__(
-        self, pair: PlannedPair, seed: int, work: Path, orders: Orders, pulse: Pulse
+        self, pair: PlannedPair, seed: int, work: Path, orders: Orders, heartbeat: Heartbeat
     ) -> None:
         self._pair = pair
         self._seed = seed
         self._work = work
         self._orders = orders
-        self._pulse = pulse
+        self._heartbeat = heartbeat
         self._provenance = Provenance(
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             version=importlib.metadata.version("farroom"),
@@ -59,47 +59,47 @@ class Worker:
         )
 
     def run(self, device: torch.device) -> None:
-        pulse = self._pulse
+        heartbeat = self._heartbeat
         try:
-            pulse.phase = self._train(device)
+            heartbeat.phase = self._train(device)
         except (Exception, SystemExit) as error:
             if full := files.out_of_room(error):
-                pulse.message = f"no room on the disk for {self._work} ({full.strerror})"
-                pulse.phase = Phase.DISK_FULL
-            elif pulse.stop:  # A scheduler that stops a job also signals its emulators.
-                pulse.phase = Phase.STOPPED
+                heartbeat.message = f"no room on the disk for {self._work} ({full.strerror})"
+                heartbeat.phase = Phase.DISK_FULL
+            elif heartbeat.stop:  # A scheduler that stops a job also signals its emulators.
+                heartbeat.phase = Phase.STOPPED
             else:
                 first_line = next(iter(str(error).strip().splitlines()), "")
-                pulse.message = f"{type(error).__name__}: {first_line}".removesuffix(": ")
-                pulse.phase = Phase.FAILED
+                heartbeat.message = f"{type(error).__name__}: {first_line}".removesuffix(": ")
+                heartbeat.phase = Phase.FAILED
             traceback.print_exc()
 
     def _train(self, device: torch.device) -> Phase:
-        pulse = self._pulse
+        heartbeat = self._heartbeat
         # Forked trials would otherwise all share the sweep's state of these two.
         random.seed(stream_seed(self._seed, "python"))
         np.random.seed(stream_seed(self._seed, "numpy") >> 31)
         with ExitStack() as stack:
             trial = stack.enter_context(closing(Trial(self._pair.spec(self._seed, device))))
             self._resume(trial)
-            stack.enter_context(_reporting_steps(trial, pulse))
+            stack.enter_context(_reporting_steps(trial, heartbeat))
             board = None
             if self._orders.tensorboard:
                 board = stack.enter_context(closing(Board(self._work / store.TENSORBOARD)))
             schedule = Schedule(self._orders.checkpoint_interval)
-            pulse.phase = Phase.TRAINING if trial.resumable else Phase.STARTING
+            heartbeat.phase = Phase.TRAINING if trial.resumable else Phase.STARTING
             more = True
             while more:
                 more = trial.advance()
-                pulse.iterations += 1
+                heartbeat.iterations += 1
                 if board:
                     board.show(trial.curve)
-                stopping = pulse.stop
+                stopping = heartbeat.stop
                 if trial.resumable and (stopping or schedule.due):
                     schedule.run(lambda: self._save(trial))
                 if stopping:
                     return Phase.STOPPED
-            pulse.phase = Phase.FINISHING
+            heartbeat.phase = Phase.FINISHING
             outcome = trial.finish()
             _require_finite(outcome)
             if board:
@@ -115,8 +115,8 @@ class Worker:
             state = read_tensors(path)
         except store.DamagedError as error:
             files.set_aside(path)
-            self._pulse.message = f"{error}; the trial starts from its first step"
-            print(self._pulse.message)
+            self._heartbeat.message = f"{error}; the trial starts from its first step"
+            print(self._heartbeat.message)
             return
         trial.load_state_dict(state["trial"])
         random.setstate(state["python"])
@@ -129,7 +129,7 @@ class Worker:
         print(f"resumed at step {trial.steps:,}")
 
     def _save(self, trial: Trial) -> None:
-        self._pulse.phase = Phase.SAVING
+        self._heartbeat.phase = Phase.SAVING
         name, keys, *rest = np.random.get_state()
         state = {
             "trial": trial.state_dict(),
@@ -138,15 +138,15 @@ class Worker:
             "provenance": self._shared().model_dump(),
         }
         write_tensors(self._work / store.CHECKPOINT, state)
-        self._pulse.phase = Phase.TRAINING
+        self._heartbeat.phase = Phase.TRAINING
 
     def _shared(self) -> Provenance:
-        """The provenance, with the most trials that shared the machine and the card so far."""
-        own, pulse = self._provenance, self._pulse
+        """The provenance, with the most trials that shared the machine and the GPU so far."""
+        own, heartbeat = self._provenance, self._heartbeat
         return own.model_copy(
             update={
-                "trials_on_machine": max(own.trials_on_machine, pulse.trials_on_machine),
-                "trials_on_gpu": max(own.trials_on_gpu or 0, pulse.trials_on_gpu) or None,
+                "trials_on_machine": max(own.trials_on_machine, heartbeat.trials_on_machine),
+                "trials_on_gpu": max(own.trials_on_gpu or 0, heartbeat.trials_on_gpu) or None,
             }
         )
 
@@ -181,15 +181,15 @@ class Worker:
 
 
 @contextmanager
-def _reporting_steps(trial: Trial, pulse: Pulse) -> Iterator[None]:
+def _reporting_steps(trial: Trial, heartbeat: Heartbeat) -> Iterator[None]:
     """From a thread, because an outside learner's one iteration is the whole trial."""
     over = threading.Event()
 
     def report() -> None:
         while not over.wait(0.1):
-            pulse.steps = trial.steps
+            heartbeat.steps = trial.steps
 
-    pulse.steps = trial.steps
+    heartbeat.steps = trial.steps
     thread = threading.Thread(target=report, daemon=True)
     thread.start()
     try:
@@ -197,7 +197,7 @@ def _reporting_steps(trial: Trial, pulse: Pulse) -> Iterator[None]:
     finally:
         over.set()
         thread.join()
-        pulse.steps = trial.steps
+        heartbeat.steps = trial.steps
 
 
 def _require_finite(outcome: Outcome) -> None:

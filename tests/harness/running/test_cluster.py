@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import torch
 
 from farroom.results import store
 from tests.harness.studies import TOY_SUITE, Study, gone, held, until
@@ -26,7 +27,7 @@ from ray.cluster_utils import Cluster
 
 cluster = Cluster()
 small = dict(num_cpus=1, object_store_memory=100_000_000, include_dashboard=False)
-cluster.add_node(**small)
+cluster.add_node(**small, num_gpus=1)
 # Drifters on the second node stand still, so it is sure to die in the middle of a trial.
 os.environ["HOLD"] = sys.argv[1]
 second = cluster.add_node(**small).all_processes.values()
@@ -104,6 +105,33 @@ def test_a_cluster_that_loses_a_node_gives_the_local_results(tmp_path, on_loopba
         assert "ZeroDivisionError" in remote.run(*options, *failing, status=1, **on_loopback)
         log = remote.trials()["walk", "drifter", 0].folder / store.LOG
         assert "about to divide" in log.read_text()
+
+
+REPORTER = """
+import os, pathlib
+from toys import Drifter
+
+class Reporter(Drifter):
+    def __init__(self, config, context):
+        super().__init__(config, context)
+        os.environ.pop("HOLD", None)  # It runs through on either node.
+        started_with = pathlib.Path("/proc/self/environ").read_text().split("\\0")
+        print([entry for entry in started_with if entry.startswith("OMP_WAIT")])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(torch.cuda.is_available(), reason="the first node's GPU must be unusable")
+def test_a_node_runs_on_the_cpu_without_spinning_if_its_gpu_fails(study, on_loopback, monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    (study.folder / "reporter.py").write_text(REPORTER)
+    study.write(TOY_SUITE.replace("toys:Drifter", "reporter:Reporter"))
+    with two_nodes(on_loopback | {"SPT_NOENV": "1"}, "") as (address, _):
+        output = study.run("--ray", address, "--seeds", 1, "--device", "auto", **on_loopback)
+    assert "its GPU 0 cannot be used" in output
+    (trial,) = study.trials().values()
+    assert trial.record.device == "cpu"
+    assert "OMP_WAIT_POLICY=PASSIVE" in (trial.folder / store.LOG).read_text()
 
 
 def test_an_address_where_no_cluster_answers_exits_2(study):

@@ -12,6 +12,7 @@ GB = 10**9
 def job(cores=1, gigabytes=1):
     entrant = SimpleNamespace(memory_bytes=gigabytes * GB)
     pair = SimpleNamespace(cores=cores, memory_bytes=gigabytes * GB, entrant=entrant)
+    pair.record = SimpleNamespace(device="cuda")
     return SimpleNamespace(pair=pair)
 
 
@@ -31,22 +32,46 @@ def test_trials_are_packed_by_workers_cores_and_memory(each, workers, at_once):
     assert not packer.fits(each, [each] * at_once)
 
 
-def test_trials_spread_over_cards_and_share_them_while_memory_allows():
-    packer, running = Packer(Capacity(16, 100 * GB, (20 * GB, 11 * GB)), None), []
-    while (card := packer.card(job(gigabytes=3), running)) is not None:
-        running.append((job(gigabytes=3), card))
-    assert [card for _, card in running] == [0, 1, 0, 1, 0, 0]
+def places(free_gigabytes, trial):
+    """The GPU of each copy of a trial that starts before one has to wait."""
+    capacity = Capacity(16, 100 * GB, tuple(free * GB for free in free_gigabytes))
+    packer, running = Packer(capacity, None), []
+    while (gpu := packer.gpu(trial, running)) is not None:
+        running.append((trial, gpu))
+    return [gpu for _, gpu in running]
+
+
+def test_trials_spread_over_gpus_and_share_them_while_memory_allows():
+    assert places([20, 11], job(gigabytes=3)) == [0, 1, 0, 1, 0, 0]
+
+
+def test_a_trial_waits_for_a_gpu_that_can_hold_it_while_a_smaller_one_is_idle():
+    assert places([4, 20], job(gigabytes=7)) == [1, 1]
+
+
+def test_a_trial_that_no_gpu_can_hold_gets_a_usable_one_to_itself():
+    assert places([4, 0, 8], job(gigabytes=30)) == [2, 0]
+
+
+def ray_options(free_gigabytes, gigabytes=1, trials=100):
+    cluster = pytest.importorskip("farroom.running.cluster")
+    gpus = tuple(free * GB for free in free_gigabytes)
+    capacity = cluster.ClusterCapacity(16, 100 * GB, gpus, gpu_nodes=tuple("abc"[: len(gpus)]))
+    return cluster.actor_options(job(gigabytes=gigabytes), capacity, {"GPU": 2, "CPU": 16}, trials)
 
 
 @pytest.mark.parametrize(
     ("gigabytes", "trials", "share"),
     [(1, 2, 1.0), (1, 100, 0.125), (38, 100, 0.5), (200, 100, 1.0)],
 )
-def test_a_ray_trial_asks_for_the_share_of_a_card_that_it_needs(gigabytes, trials, share):
-    pytest.importorskip("ray")
-    from farroom.running.cluster import card_share
+def test_a_ray_trial_asks_for_the_share_of_a_gpu_that_it_needs(gigabytes, trials, share):
+    assert ray_options([80, 80], gigabytes, trials)["num_gpus"] == share
 
-    assert card_share(job(gigabytes=gigabytes), 80 * GB, cards=2, cores=16, trials=trials) == share
+
+def test_a_ray_trial_avoids_nodes_whose_gpus_cannot_hold_it():
+    options = ray_options([0, 20, 4], gigabytes=7)
+    assert options["label_selector"] == {"ray.io/node-id": "!in(a,c)"}
+    assert options["num_gpus"] == 0.5
 
 
 @pytest.mark.parametrize("seconds_per_save", [0.01, 5, 120])

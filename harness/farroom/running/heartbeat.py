@@ -17,7 +17,7 @@ class Phase(IntEnum):
     DISK_FULL = 7
 
 
-class Pulse(ctypes.Structure):
+class Heartbeat(ctypes.Structure):
     _fields_ = (
         # Written by the trial.
         ("phase", ctypes.c_int64),
@@ -40,6 +40,6 @@ class Pulse(ctypes.Structure):
         self._message = text.encode(errors="replace")[:1023]
 
 
-def shared_pulse() -> Pulse:
-    """A pulse that a forked child shares."""
-    return Pulse.from_buffer(mmap.mmap(-1, ctypes.sizeof(Pulse)))
+def shared_heartbeat() -> Heartbeat:
+    """A heartbeat that a forked child shares."""
+    return Heartbeat.from_buffer(mmap.mmap(-1, ctypes.sizeof(Heartbeat)))

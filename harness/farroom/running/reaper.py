@@ -5,8 +5,8 @@ import signal
 from contextlib import suppress
 
 
-class Warden:
-    """Each trial leads a process group, and enlists it. The warden reads until its pipe closes."""
+class Reaper:
+    """Each trial registers the process group that it leads. The reaper reads to end of file."""
 
     def __init__(self) -> None:
         reading, self._writing = os.pipe()
@@ -18,13 +18,13 @@ class Warden:
                 os._exit(0)
         os.close(reading)
 
-    def enlist_self(self) -> None:
+    def register_self(self) -> None:
         """Call first in a forked trial. Until it returns, the trial holds the pipe open."""
         os.setsid()
         os.write(self._writing, b"%d\n" % os.getpid())
         os.close(self._writing)
 
-    def discharge(self, group: int) -> None:
+    def reap(self, group: int) -> None:
         """Kill what is left of a trial's group, and forget its number before it is used again."""
         kill_group(group)
         with suppress(BrokenPipeError):

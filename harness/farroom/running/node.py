@@ -15,7 +15,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import torch
 
@@ -23,48 +23,19 @@ from farroom.planning.catalogue import load_class
 from farroom.planning.plan import PlannedPair, dependencies_of
 from farroom.planning.sources import SourceReader
 from farroom.results import store
+from farroom.running.heartbeat import Heartbeat, Phase
 from farroom.running.local import preload, write_output_to
-from farroom.running.pulse import Phase, Pulse
+from farroom.running.transfer import PIECE_BYTES, Piece, deliver, pieces
 from farroom.running.worker import Orders, Worker
 
-PIECE_BYTES = 32_000_000
-
 
 @dataclass(frozen=True)
-class Piece:
-    name: str
-    """The file's path inside the trial's unfinished folder."""
-    content: bytes
-    last: bool
-
-
-@dataclass(frozen=True)
-class News:
-    pulse: bytes
+class Update:
+    heartbeat: bytes
     log: bytes
     piece: Piece | None
     over: bool
     """The trial has ended, and all its files have been sent."""
-
-
-def pieces(file: BinaryIO, name: str) -> Iterator[Piece]:
-    with file:
-        while len(content := file.read(PIECE_BYTES)) == PIECE_BYTES:
-            yield Piece(name, content, last=False)
-        yield Piece(name, content, last=True)
-
-
-def deliver(piece: Piece, work: Path) -> None:
-    """A file takes its name only with its last piece."""
-    path = work / piece.name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    arriving = path.with_name(f"{path.name}.arriving")
-    with arriving.open("ab") as file:
-        file.write(piece.content)
-        file.flush()
-        os.fsync(file.fileno())
-    if piece.last:
-        arriving.replace(path)
 
 
 def pack(pair: PlannedPair) -> bytes:
@@ -92,14 +63,14 @@ class _Unpacker(pickle.Unpickler):
         return kind.Config if name[1] else kind
 
 
-class Courier:
-    """Its trial runs in a thread, so that it can answer meanwhile."""
+class NodeTrial:
+    """One trial on a node. It trains in a thread, so that the sweep gets answers meanwhile."""
 
     def __init__(self) -> None:
         self._home = Path(tempfile.mkdtemp(prefix="farroom-"))
         self._work = self._home / "work"
         self._work.mkdir()
-        self._pulse = Pulse()
+        self._heartbeat = Heartbeat()
         self._log = (self._work / store.LOG).open("a+b")
         self._log_sent = 0
         self._outgoing: Iterator[Piece] = iter(())
@@ -118,27 +89,31 @@ class Courier:
         preload([pair], orders)
         if (checkpoint := self._work / store.CHECKPOINT).exists():
             self._sent[checkpoint] = _version(checkpoint)
-        worker = Worker(pair, seed, self._work, orders, self._pulse)
+        worker = Worker(pair, seed, self._work, orders, self._heartbeat)
         device = torch.device("cuda", 0) if pair.record.device == "cuda" else torch.device("cpu")
         self._thread = threading.Thread(target=worker.run, args=(device,), daemon=True)
         self._thread.start()
 
-    def news(self, stop: bool, hung: bool, on_machine: int, on_gpu: int) -> News:
-        pulse = self._pulse
-        pulse.stop, pulse.trials_on_machine, pulse.trials_on_gpu = stop, on_machine, on_gpu
+    def update(self, stop: bool, hung: bool, on_machine: int, on_gpu: int) -> Update:
+        heartbeat = self._heartbeat
+        heartbeat.stop, heartbeat.trials_on_machine, heartbeat.trials_on_gpu = (
+            stop,
+            on_machine,
+            on_gpu,
+        )
         if hung:
             faulthandler.dump_traceback(self._log.fileno())
         ended = not self._thread.is_alive()
         piece = next(self._outgoing, None)
         if piece is None:
-            self._outgoing = self._unsent(done=ended and pulse.phase == Phase.DONE)
+            self._outgoing = self._unsent(done=ended and heartbeat.phase == Phase.DONE)
             piece = next(self._outgoing, None)
         log = os.pread(self._log.fileno(), PIECE_BYTES, self._log_sent)
         self._log_sent += len(log)
         over = ended and piece is None
         if over or hung:
             shutil.rmtree(self._home, ignore_errors=True)
-        return News(bytes(pulse), log, piece, over)
+        return Update(bytes(heartbeat), log, piece, over)
 
     def _unsent(self, *, done: bool) -> Iterator[Piece]:
         results = ("result/*", f"{store.TENSORBOARD}/*")

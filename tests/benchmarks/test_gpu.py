@@ -10,13 +10,13 @@ from tests.benchmarks.sides import stepping, training
 
 pytestmark = pytest.mark.gpu
 
-CARD = torch.device("cuda", 0)
+GPU = torch.device("cuda", 0)
 
 
 @pytest.mark.parametrize("cuda_graphs", [False, True])
 def test_ppo_on_the_maze(race, cuda_graphs):
     settings = {"copies": 4096, "rollout": 32, "batch_size": 32_768}
-    race(training("ppo", 2**21, settings=settings, device=CARD, cuda_graphs=cuda_graphs))
+    race(training("ppo", 2**21, settings=settings, device=GPU, cuda_graphs=cuda_graphs))
 
 
 @pytest.mark.parametrize("options", ["plain", "tuned"])
@@ -28,7 +28,7 @@ def test_ppo_rnd_on_montezuma_against_the_emulators_alone(race, options):
         128 * 128,
         Atari,
         settings=settings | {"bonus_share": 1.0, "bfloat16": tuned},
-        device=CARD,
+        device=GPU,
         cores=cores,
         overlap=tuned,
         cuda_graphs=tuned,

@@ -1,0 +1,35 @@
+"""Idle OpenMP threads must not spin on the cores of a trial's emulators.
+
+With OMP_DISPLAY_ENV, GNU OpenMP prints the settings that it took as torch loaded it.
+"""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+import farroom
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs GNU OpenMP")
+
+
+@pytest.fixture(autouse=True)
+def _display(monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    monkeypatch.setenv("OMP_DISPLAY_ENV", "VERBOSE")
+
+
+def spin_counts(output):
+    return set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", output))
+
+
+def test_the_command_line_loads_torch_without_spinning(study):
+    command = [sys.executable, "-m", "farroom", "run", "suite.toml", "--dry-run"]
+    done = subprocess.run(command, cwd=study.folder, capture_output=True, text=True, check=True)
+    assert spin_counts(done.stderr) == {"0"}
+
+
+def test_a_script_that_has_loaded_torch_runs_its_sweep_without_spinning(study, capsys):
+    farroom.run(study.folder / "suite.toml", out=study.out, seeds=1, device="cpu", report=False)
+    assert spin_counts(capsys.readouterr().out) == {"0"}
