@@ -17,7 +17,8 @@ env:
   BASELINE: results/regression
   HISTORY: results/history.csv
   SPEED_STEPS: 32768
-  PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+  # Optional: set this repository variable to PyTorch's index of CPU builds, for a smaller download.
+  PIP_EXTRA_INDEX_URL: ${{ vars.PIP_EXTRA_INDEX_URL }}
 
 defaults:
   run:
