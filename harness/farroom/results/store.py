@@ -127,7 +127,7 @@ def damage(folder: Path) -> Path | None:
     """
     path = folder / CHECKSUMS
     try:
-        sums = json.loads(path.read_bytes())
+        sums: dict[str, int] = json.loads(path.read_bytes())
         if not isinstance(sums, dict) or RECORD not in sums:
             return path
         for name, written in sums.items():
