@@ -65,7 +65,7 @@ def test_an_earlier_runs_seeds_are_in_the_figures_only_on_request(study):
     assert seeds() == [20, 21]
     assert seeds("all") == [20, 21, 1000, 1001, 1002]
     assert seeds("21,1000-1001") == seeds([21, 1000, 1001]) == [21, 1000, 1001]
-    with pytest.raises(farroom.InputError, match="no seed 22. They have 20-21,1000-1002"):
+    with pytest.raises(farroom.InputError, match=r"no seed 22\. They have 20-21,1000-1002"):
         seeds("20-22")
     assert study.command("report", "out", "--out", "tuning", "--seeds", "1000-1002").status == 0
     rows = csv.DictReader((study.folder / "tuning" / "trials.csv").read_text().splitlines())
