@@ -14,7 +14,7 @@ from farroom.api.config import Config, Fraction
 from farroom.api.environment import Atlas, Blueprint, Environment, Facts, Setup, Spaces, Step
 from farroom.api.files import TextFile
 from farroom.api.grants import PLACING, Grant, TrueState
-from farroom.api.graphs import Replayed
+from farroom.api.graphs import Replayed, can_sync
 from farroom.api.randomness import stream_seed
 from farroom.api.state import Stateful
 
@@ -42,5 +42,6 @@ __all__ = [
     "TrainingEnvironment",
     "Transitions",
     "TrueState",
+    "can_sync",
     "stream_seed",
 ]

@@ -39,6 +39,9 @@ class Spaces:
     unscaled: tuple[tuple[int, float, float], ...] = ()
     """(index, low, high) of each continuous action that has an infinite bound, and so is given in
     the environment's own units. The others are given in [-1, 1] and scaled to their range."""
+    foreign: bool = field(default=False, compare=False)
+    """A float vector comes from an outside simulator, in that simulator's units. The built-in
+    agents have other presets for it than for a vector of codes in about [-1, 1]."""
 
     @property
     def pixels(self) -> bool:

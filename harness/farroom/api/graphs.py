@@ -11,6 +11,11 @@ Result = TypeVar("Result")
 WARM_UP_CALLS = 3
 
 
+def can_sync(tensor: torch.Tensor) -> bool:
+    """Whether code may branch on this tensor's values: on a CPU, unless it is being traced."""
+    return tensor.is_cpu
+
+
 class Replayed(Generic[Result]):
     """Runs `function` eagerly a few times, then captures it and replays the capture.
 

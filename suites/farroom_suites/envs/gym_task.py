@@ -211,6 +211,7 @@ def _examine(config: GymConfig, env: GymEnv) -> _Survey:
             actions.count,
             actions.continuous,
             unscaled=actions.unscaled,
+            foreign=True,
         ),
         version=1 if unchanged else 2,
         horizon=horizon,

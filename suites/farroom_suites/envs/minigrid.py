@@ -95,7 +95,7 @@ class MiniGrid(Environment):
         env = _original(config.id)
         env.reset(seed=0)
         return Blueprint(
-            Spaces((VIEW * VIEW * CHANNELS,), torch.float32, int(env.action_space.n)),
+            Spaces((VIEW * VIEW * CHANNELS,), torch.float32, int(env.action_space.n), foreign=True),
             version=1,
             horizon=env.max_steps,
             has_success=True,
