@@ -72,6 +72,9 @@ def check(
     only_shared: Annotated[
         bool, Option("--only-shared", help="Leave out tasks and agents that one side lacks.")
     ] = False,
+    as_stored: Annotated[
+        bool, Option("--as-stored", help="Judge the trials even if their code has changed since.")
+    ] = False,
     markdown: MarkdownFile = None,
     junit: JUnitFile = None,
 ) -> None:
@@ -79,7 +82,7 @@ def check(
     from farroom.gate.check import check
 
     _check_verdict_files(markdown, junit)
-    _conclude(check(source, against, only_shared=only_shared), markdown, junit)
+    _conclude(check(source, against, only_shared=only_shared, as_stored=as_stored), markdown, junit)
 
 
 def export(
