@@ -8,7 +8,7 @@ from farroom.errors import nearest
 from farroom.planning.entrants import Entrant
 from farroom.planning.suite_file import Key, Origin, Suite
 from farroom.planning.tasks import Task
-from farroom.results.columns import metric_column
+from farroom.results.columns import NEGATED_SCORE, metric_column
 from farroom.results.records import AGENT_PREFIX, Claim, Figures
 
 METRICS = [
@@ -16,6 +16,7 @@ METRICS = [
     "auc",
     "normalised",
     "solved_step",
+    NEGATED_SCORE,
 ]
 
 Cells = Mapping[str, tuple[Task, Entrant]]

@@ -182,6 +182,13 @@ def _score_range(
     if low is None or high is None:
         missing = "low" if low is None else "high"
         raise suite.origin.error((*key, missing), "missing; low and high are given together.")
-    if high <= low:
-        raise suite.origin.error((*key, "high"), f"found {high:g}, but it should exceed {low:g}.")
+    if high == low:
+        raise suite.origin.error((*key, "high"), f"found {high:g}, but it should differ from low.")
+    own = blueprint.score_range
+    if own and None in (settings.low, settings.high) and (high < low) != (own[1] < own[0]):
+        problem = (
+            f"low is {low:g} and high is {high:g}, which reverses the environment's own range. "
+            "To reverse which scores are better, give both."
+        )
+        raise suite.origin.error((*key, "low" if settings.high is None else "high"), problem)
     return float(low), float(high)

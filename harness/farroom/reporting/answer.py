@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import pandas as pd
 
 from farroom.reporting.formats import figure, number
-from farroom.statistics.intervals import MINIMUM_SEEDS
 
 
 def plural(amount: int, noun: str) -> str:
@@ -44,7 +43,7 @@ def _leader(ranked: pd.DataFrame) -> str:
         return f"{best['agent']} is the only ranked agent: {scores}."
     if best["rank_worst"] == 1:
         return f"{best['agent']} leads: {scores}."
-    if ranked["seeds"].min() < MINIMUM_SEEDS:
+    if ranked["mean_low"].isna().any():
         return f"{best['agent']} scored highest ({scores}), on too few seeds to rank."
     if ranked["iqm"].nunique() == ranked["mean"].nunique() == 1:
         return f"{listing(list(ranked['agent']))} scored the same: {scores}."

@@ -24,6 +24,7 @@ from matplotlib.ticker import (
 
 from farroom.reporting.formats import printable
 from farroom.reporting.styles import Style, assign_styles
+from farroom.results.frames import with_failed_seeds
 from farroom.statistics.aggregates import performance_profile
 from farroom.statistics.intervals import Floats
 
@@ -163,6 +164,7 @@ def profiles(scores: Mapping[str, list[Floats]], styles: Styles, scale: str) -> 
 
 def curves(points: pd.DataFrame, metrics: Sequence[str], styles: Styles) -> Figure:
     """One task's mean over seeds at each mark, shaded from the worst seed to the best."""
+    points = with_failed_seeds(points)
     agents = list(points["agent"].unique())
     figure, panels = _line_panels(len(metrics), agents, styles)
     haze = min(0.15, 0.3 / len(agents))  # Many bands would otherwise add up and hide the lines.
@@ -200,7 +202,7 @@ def series(points: pd.DataFrame, across: str) -> Figure:
     agents = list(points["agent"].unique())
     styles, costs = assign_styles(agents), bool((points["score"] < 0).all())
     values = {"Cost": -points["score"]} if costs else {"Score": points["score"]}
-    if points["success"].notna().all():
+    if points["success"][points["status"] == "done"].notna().all():
         values["Success"] = points["success"]
     figure, panels = _line_panels(len(values), agents, styles)
     for axes, (title, value) in zip(panels, values.items(), strict=True):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from farroom.results.load import Results
+from farroom.results.scales import counted, task_scales
 
 LABELS = {"demonstrations": "Demonstrations", "expert_queries": "Expert queries"}
 SWEPT_LABELS = ("demonstrations", "queries")
@@ -19,11 +20,14 @@ class Series:
     title: str
     across: str
     points: pd.DataFrame
-    """One row per trial: agent, x, score and success."""
+    """One row per finished or failed trial: agent, x, score and success."""
 
 
 def find_series(results: Results) -> Iterator[Series]:
-    trials = results.trials[results.trials["status"] == "done"]
+    trials = counted(results.trials, task_scales(results.trials))
+    pairs = trials.groupby(["task", "agent"])
+    for column in LABELS:  # A failed seed takes its place on the axis from its agent's others.
+        trials[column] = trials[column].fillna(pairs[column].transform("median"))
     swept = trials["agent"].str.extract(f"^{_SWEPT.pattern}$")
     trials = trials.assign(table=swept[0].fillna(trials["agent"]), key=swept[1])
     trials["value"] = pd.to_numeric(swept[2], errors="coerce")

@@ -9,6 +9,7 @@ import pandas as pd
 from farroom.reporting.answer import listing
 from farroom.reporting.formats import DASH, Cell, Sheet, count, figure, number, share
 from farroom.results.frames import metric_columns
+from farroom.results.scales import TaskScale, task_scales
 from farroom.results.summaries import successful
 from farroom.results.tracks import EXPLORATION
 from farroom.statistics.intervals import MINIMUM_SEEDS
@@ -43,7 +44,13 @@ def _agent(name: str) -> Cell:
 def _seeds(row: Row) -> Cell:
     lost = [f"{row[kind]} {kind}" for kind in ("failed", "missing") if row[kind]]
     aside = f"({', '.join(lost)})" if lost else ""
-    return Cell(str(row["seeds"]), aside, row["seeds"], alert=bool(lost))
+    fewest, most = row["seeds"], row.get("most_seeds", row["seeds"])
+    return Cell(
+        f"{fewest}{DASH}{most}" if fewest < most else str(fewest),
+        aside,
+        row["seeds"],
+        alert=bool(lost),
+    )
 
 
 def _interval(row: Row, name: str) -> tuple[float, float, float]:
@@ -59,7 +66,7 @@ def rank(row: Row) -> Cell:
 
 
 def leaderboard_sheets(board: pd.DataFrame, trials: pd.DataFrame) -> dict[str, Sheet]:
-    sheets = {}
+    sheets, scales = {}, task_scales(trials)
     for track, agents in board.groupby("track", sort=False):
         rows = [
             [
@@ -67,14 +74,13 @@ def leaderboard_sheets(board: pd.DataFrame, trials: pd.DataFrame) -> dict[str, S
                 _agent(row["agent"]),
                 Cell(f"{row['tasks']} of {row['track_tasks']}", value=row["tasks"]),
                 _seeds(row),
-                figure(*_interval(row, "iqm"), "(all seeds)" * ("the same" in row["note"])),
-                *(figure(*_interval(row, n)) for n in ("mean", "median", "optimality_gap")),
+                *(figure(*_interval(row, n)) for n in ("iqm", "mean", "median", "optimality_gap")),
                 share(*_interval(row, "successful_seeds")),
             ]
             for row in agents.to_dict("records")
         ]
         header = ["Rank", "Agent", "Tasks", "Seeds", "IQM", "Mean", "Median", "Optimality gap"]
-        notes = _track_notes(agents, trials[trials["track"] == track])
+        notes = _track_notes(agents, trials[trials["track"] == track], scales)
         sheet = Sheet(
             f"Track: {track_name(str(track))}", [*header, "Successful seeds"], rows, notes
         )
@@ -82,14 +88,29 @@ def leaderboard_sheets(board: pd.DataFrame, trials: pd.DataFrame) -> dict[str, S
     return sheets
 
 
-def _track_notes(agents: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
-    notes = []
-    unranged = trials[trials["score_low"].isna() & (trials["status"] != "not_applicable")]
-    if (scale := agents["scale"].iloc[0]) == "raw":
+def _failure_note(pairs: pd.DataFrame, scales: dict[str, TaskScale]) -> list[str]:
+    """What the failed seeds count as. `pairs` has a row for each task and agent, or each trial."""
+    tasks = pairs[pairs["failed"] > 0]["task"].unique()
+    worst = [f"{number(scales[task].sign * scales[task].failed)} on {task}" for task in tasks]
+    note = "A failed seed counts as unsuccessful, with a score of {}."
+    return [note.format(listing(worst))] if worst else []
+
+
+def _track_notes(
+    agents: pd.DataFrame, trials: pd.DataFrame, scales: dict[str, TaskScale]
+) -> list[str]:
+    ran = trials[trials["status"].isin(["done", "failed"])]
+    notes = _failure_note(ran.assign(failed=ran["status"] == "failed"), scales)
+    if agents["scale"].iloc[0] == "raw":
         notes.append("These are raw scores: no task has a score range. --reference gives one.")
-    elif len(unranged):
-        names = ", ".join(unranged["task"].unique())
-        notes.append(f"Left out of these figures for want of a score range: {names}.")
+    elif relative := [task for task in ran["task"].unique() if scales[task].relative]:
+        ranges = [
+            f"{task} ({' to '.join(map(number, scales[task].reference))})" for task in relative
+        ]
+        notes.append(
+            f"For want of a score range, the best run counts as 1 on {listing(ranges)}. "
+            "--reference gives a range."
+        )
     done = trials[trials["status"] == "done"]
     if len(undefined := done[done["success"].isna() & successful(done).notna()]["task"].unique()):
         notes.append(
@@ -103,14 +124,13 @@ def _track_notes(agents: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
             "With --tasks, a report ranks on the tasks that you choose."
         )
     elif unranked:
-        ranked = done[done["agent"].isin(agents[agents["rank"].notna()]["agent"])]
-        tasks = ranked[~ranked["task"].isin(unranged["task"])] if scale != "raw" else ranked
+        tasks = ran[ran["agent"].isin(agents[agents["rank"].notna()]["agent"])]
         notes.append(
             f"Ranks are on {listing(list(tasks['task'].unique()))}. An agent without a rank lacks "
             "some of those, and its figures cover its own tasks. With --tasks, a report ranks "
             "on others."
         )
-    if agents["seeds"].between(1, MINIMUM_SEEDS - 1).any():
+    if (agents["mean"].notna() & agents["mean_low"].isna()).any():
         notes.append(f"No interval is given under {MINIMUM_SEEDS} seeds.")
     return notes
 
@@ -120,7 +140,7 @@ def task_sheets(tasks: pd.DataFrame, trials: pd.DataFrame) -> dict[str, Sheet]:
     header = ["Agent", "Seeds", "Score", "Best trajectory", "Success", "Successful seeds", "Rooms"]
     header += ["Cells", "Curve area", "First reward", "Solved at", *metrics, "Steps/s", "Wall s"]
     header += ["GPU use", "GPU MB", "GPU J", "Demonstrated steps", "Expert queries", "State resets"]
-    sheets = {}
+    sheets, scales = {}, task_scales(trials)
     for task, agents in tasks.groupby("task", sort=False):
         applies = agents[["seeds", "failed", "missing"]].any(axis=1)
         ran, unfit = agents[applies], agents[~applies].to_dict("records")
@@ -130,8 +150,14 @@ def task_sheets(tasks: pd.DataFrame, trials: pd.DataFrame) -> dict[str, Sheet]:
             if track != EXPLORATION and ran["track"].nunique() > 1
         ]
         notes += [f"{row['agent']} is not applicable: {row['reason']}" for row in unfit]
+        lower_is_better = scales[str(task)].sign < 0
+        notes += ["A lower score is better."] * lower_is_better
+        notes += _failure_note(ran[ran["seeds"] > 0], scales)
+        ran = ran.sort_values(
+            ["score", "rooms", "cells"], ascending=[lower_is_better, False, False]
+        )
         rows = []
-        for row in ran.sort_values(["score", "rooms", "cells"], ascending=False).to_dict("records"):
+        for row in ran.to_dict("records"):
             rows.append(
                 [
                     _agent(row["agent"]),

@@ -7,15 +7,20 @@ import numpy as np
 import pandas as pd
 
 from farroom.results.choice import Choice
-from farroom.results.columns import TEXT_COLUMNS
+from farroom.results.columns import NEGATED_SCORE, TEXT_COLUMNS
 from farroom.results.pooling import Entry
 from farroom.results.records import Claim
+from farroom.results.scales import SUCCESS, is_share, scale_of, task_scale
 from farroom.results.sources import Source
-from farroom.statistics.intervals import Floats
+from farroom.statistics.aggregates import mean_interval
+from farroom.statistics.intervals import MINIMUM_SEEDS, Floats, Interval
 from farroom.statistics.permutation import p_of_drop, smallest_p
+from farroom.statistics.samples import ROUNDING, Sample, Scale
 
 LEVEL = 0.05
 """Three seeds a side give p = 1/20 when every seed of one beats every seed of the other."""
+
+COUNTS = ("rooms", "cells")
 
 COLUMNS = ["text", "verdict", "metric", "evidence", "p_value"]
 
@@ -24,7 +29,7 @@ Cells = tuple[tuple[str, str], ...]
 
 
 class UndecidedError(Exception):
-    """The trials that a claim needs are not all there."""
+    """The trials cannot decide a claim. The message says why."""
 
 
 def judge_claims(
@@ -32,6 +37,7 @@ def judge_claims(
 ) -> pd.DataFrame:
     """A claim that a source did not run is left out if another did, or if it was not chosen."""
     rows = {}
+    trials = trials.assign(**{NEGATED_SCORE: 0.0 - trials["score"]})
     task_names = {entry.task: entry.record.task for entry in entries}
     for source in sources:
         labels: dict[str, dict[tuple[str, str], None]] = {}
@@ -51,7 +57,14 @@ def judge_claims(
                 if len({task_names[task] for task in tasks}) < len(tasks):
                     raise UndecidedError(f"{' and '.join(names)} ran under different protocols")
                 shown = ["/".join(found[0]) for found in cells]
-                result = _bound(claim, shown, sides) if claim.of else _order(shown, *sides)
+                if claim.of:
+                    means = [
+                        _mean(values, trials[trials["task"] == found[0][0]], claim.metric)
+                        for values, found in zip(sides, cells, strict=True)
+                    ]
+                    result = _bound(claim, list(map(_describe, shown, sides)), means)
+                else:
+                    result = _order(shown, *sides)
             except UndecidedError as reason:
                 result = "undecided", str(reason), math.nan
             if not all(cells) and not all(
@@ -80,20 +93,72 @@ def _values(trials: pd.DataFrame, name: str, cells: Cells, metric: str) -> Float
     return rows[metric].to_numpy(float)
 
 
-def _bound(claim: Claim, names: list[str], sides: list[Floats]) -> tuple[str, str, float]:
-    mean, found = float(sides[0].mean()), " over ".join(map(_describe, names, sides))
+def _mean(values: Floats, task: pd.DataFrame, metric: str) -> Interval:
+    """The mean of one agent's values of a metric. `task` holds every agent's trials."""
+    if metric in ("score", "normalised", NEGATED_SCORE):
+        scoring = task_scale(task)
+        low, high = scoring.reference if metric == "normalised" else (0, 1)
+        scale = scoring.scale.mapped(low, high - low)
+        sign = {"score": scoring.sign, NEGATED_SCORE: -scoring.sign}.get(metric, 1)
+    else:
+        everyone, sign = task[metric].dropna().to_numpy(float), 1
+        scale = scale_of(everyone)
+        if metric == "success" or (metric not in COUNTS and is_share(everyone)):
+            scale = SUCCESS
+    sample = Sample(sign * values, scale)
+    if np.ptp(sample.shares) < ROUNDING:
+        sample = Sample(sample.scores, _open_ended(sample))
+    return mean_interval([sample]).signed(sign)
+
+
+def _open_ended(sample: Sample) -> Scale:
+    """Seeds that agree at an end that is no true bound do not prove that none could pass it."""
+    (nothing, everything), (least, most) = sample.ends, sample.scale.bounds
+    span, share = everything - nothing, sample.shares[0]
+    if share < ROUNDING:
+        nothing = max(nothing - span, least)
+    elif share > 1 - ROUNDING:
+        everything = min(everything + span, most)
+    return Scale((nothing, everything), (least, most))
+
+
+def _bound(claim: Claim, described: list[str], means: list[Interval]) -> tuple[str, str, float]:
+    """A bound holds if the whole 95% interval meets it, and is contradicted if none of it does."""
+    found = " over ".join(described)
+    mean, divisor = means if claim.over else (means[0], Interval(1, 1, 1))
+    if divisor.value <= 0:
+        fix = f"; to compare costs, use the metric {NEGATED_SCORE}" * (claim.metric == "score")
+        raise UndecidedError(f"{found}: a ratio needs a divisor above 0{fix}")
     if claim.over:
-        if not sides[1].mean():
-            raise UndecidedError(f"{found} is a division by zero")
-        mean /= float(sides[1].mean())
-        found += f" is {mean:.3g}"
-    holds, wanted = True, []
-    for words, sign, bound in (("at least", 1, claim.at_least), ("at most", -1, claim.at_most)):
-        if bound is not None:  # The mean of three 0.8s is a rounding error away from 0.8.
-            holds &= sign * (mean - bound) >= 0 or math.isclose(mean, bound, rel_tol=1e-7)
-            wanted.append(f"{words} {bound:g}")
-    evidence = f"{found}; claimed {' and '.join(wanted)}"
-    return "holds" if holds else "contradicted", evidence, math.nan
+        found += f" is {mean.value / divisor.value:.3g}"
+    bounds = [
+        (words, sign, bound)
+        for words, sign, bound in (("at least", 1, claim.at_least), ("at most", -1, claim.at_most))
+        if bound is not None
+    ]
+    evidence = f"{found}; claimed {' and '.join(f'{words} {b:g}' for words, _, b in bounds)}"
+    if math.isnan(mean.low + divisor.low):
+        raise UndecidedError(f"{evidence}; {MINIMUM_SEEDS} seeds are needed")
+    if divisor.low <= 0:
+        raise UndecidedError(f"{evidence}; the divisor may be 0")
+    margins = [_excess(mean, bound, divisor).signed(sign) for _, sign, bound in bounds]
+    rounding = ROUNDING * (mean.high - mean.low)
+    if any(margin.high < -rounding for margin in margins):
+        return "contradicted", evidence, math.nan
+    if all(margin.low >= -rounding for margin in margins):
+        return "holds", evidence, math.nan
+    raise UndecidedError(f"{evidence}; these seeds cannot tell")
+
+
+def _excess(mean: Interval, factor: float, divisor: Interval) -> Interval:
+    """mean - factor * divisor, whose sign decides a ratio as in Fieller's theorem.
+
+    The two independent means' distances to their limits add in quadrature.
+    """
+    value, low, high = (abs(factor) * x for x in divisor.signed(-factor))
+    down = math.hypot(mean.value - mean.low, value - low)
+    up = math.hypot(mean.high - mean.value, high - value)
+    return Interval(mean.value + value, mean.value + value - down, mean.value + value + up)
 
 
 def _order(names: list[str], higher: Floats, lower: Floats) -> tuple[str, str, float]:

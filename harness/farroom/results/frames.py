@@ -7,16 +7,20 @@ import numpy as np
 import pandas as pd
 
 from farroom.results.columns import (
+    BOUND_COLUMNS,
     CURVE_COLUMNS,
     FIGURES,
     LAST_COLUMNS,
+    PROVENANCE_COLUMNS,
+    RECORD_COLUMNS,
     TEXT_COLUMNS,
     TRIAL_COLUMNS,
     metric_column,
 )
 from farroom.results.pooling import Entry
 from farroom.results.records import CurvePoint
-from farroom.results.tracks import track_of
+from farroom.results.scales import task_scales
+from farroom.results.tracks import spelt_alike, track_of
 
 SOLVED = 0.5
 """A policy solves a task when at least this share of its evaluation episodes succeed."""
@@ -55,8 +59,9 @@ def trials_frame(
             )
             row |= _apart(metrics)
         row |= {name: getattr(record, name) for name in ("suite", "seed", "status", "device")}
-        row |= {name: getattr(record, name) for name in LAST_COLUMNS[2:6]}
-        row |= {name: getattr(record.provenance, name) for name in LAST_COLUMNS[6:]}
+        row |= {name: getattr(record, name) for name in RECORD_COLUMNS}
+        row |= {name: getattr(record.provenance, name) for name in PROVENANCE_COLUMNS}
+        row |= dict(zip(BOUND_COLUMNS, record.score_bounds or (None, None), strict=True))
         row |= {"task": entry.task, "agent": entry.agent, "track": track_of(record.grants)}
         rows.append(row | {"score_low": low, "score_high": high})
     frame = pd.DataFrame(rows)
@@ -65,7 +70,8 @@ def trials_frame(
     numeric = [c for c in frame.columns if c not in TEXT_COLUMNS and c != "seed"]
     frame = frame.astype(dict.fromkeys(numeric, float))
     span = frame["score_high"] - frame["score_low"]
-    frame["normalised"] = (frame["score"] - frame["score_low"]) / span
+    frame["normalised"] = (frame["score"] - frame["score_low"]) / span + 0.0  # Never -0.0.
+    frame["track"] = spelt_alike(list(frame["track"]))
     return frame
 
 
@@ -74,8 +80,12 @@ def metric_columns(trials: pd.DataFrame) -> list[str]:
     return [c for c in trials.columns if c not in {*TRIAL_COLUMNS, *FIGURES, *LAST_COLUMNS}]
 
 
-def curves_frame(entries: Sequence[Entry]) -> pd.DataFrame:
-    """One row per finished trial and evaluation mark, with its metrics and diagnostics."""
+def curves_frame(entries: Sequence[Entry], trials: pd.DataFrame) -> pd.DataFrame:
+    """One row per finished trial and evaluation mark, with its metrics and diagnostics.
+
+    `failed_seeds` is how many of the agent's seeds failed on the task, and so have no rows.
+    `failed_score` is what each of those counts as.
+    """
     rows = [
         point.diagnostics
         | _apart(point.metrics)
@@ -87,4 +97,18 @@ def curves_frame(entries: Sequence[Entry]) -> pd.DataFrame:
     ]
     frame = pd.DataFrame(rows)
     frame = frame.reindex(columns=list(dict.fromkeys([*CURVE_COLUMNS, *frame.columns])))
-    return frame.astype(dict.fromkeys(CURVE_COLUMNS[4:], float))
+    failed = (trials["status"] == "failed").groupby([trials["task"], trials["agent"]]).sum()
+    worst = {task: scale.sign * scale.failed + 0.0 for task, scale in task_scales(trials).items()}
+    frame["failed_seeds"] = failed.reindex(pd.MultiIndex.from_frame(frame[["task", "agent"]])).array
+    frame["failed_score"] = frame["task"].map(worst)
+    return frame.astype(dict.fromkeys([*CURVE_COLUMNS[4:], "failed_score"], float))
+
+
+def with_failed_seeds(curves: pd.DataFrame) -> pd.DataFrame:
+    """The curves, and for each failed seed the worst result at each mark of its agent's others."""
+    marks = curves.drop_duplicates(["task", "agent", "step"]).reset_index(drop=True)
+    marks = marks.loc[marks.index.repeat(marks["failed_seeds"])]
+    worst = marks[["task", "agent", "step"]].assign(score=marks["failed_score"].array)
+    for name in ("success", "rooms", "cells"):
+        worst[name] = 0 * marks[name].to_numpy()
+    return pd.concat([curves, worst], ignore_index=True)

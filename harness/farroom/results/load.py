@@ -13,6 +13,7 @@ from farroom.results.claims import judge_claims
 from farroom.results.pooling import pool
 from farroom.results.score_files import read_reference
 from farroom.results.sources import Source, read_source
+from farroom.results.tracks import near_misses
 
 
 class Results:
@@ -29,11 +30,12 @@ class Results:
             raise InputError(f"{', '.join(str(s.path) for s in sources)}: holds no trials")
         self.trials = frames.trials_frame(self.entries, self._ranges(reference))
         """One row per trial, finished or not."""
+        self.notes += near_misses(self.trials["track"].unique())
 
     @cached_property
     def curves(self) -> pd.DataFrame:
         """One row per finished trial and evaluation mark."""
-        return frames.curves_frame(self.entries)
+        return frames.curves_frame(self.entries, self.trials)
 
     @cached_property
     def episodes(self) -> pd.DataFrame:
@@ -82,7 +84,7 @@ class Results:
         origins: dict[str, Path] = {}
         for entry in self.entries:
             found = given.get(entry.record.task, entry.record.score_range)
-            if found and found[0] < found[1]:
+            if found and found[0] != found[1]:
                 origin = origins.setdefault(entry.task, entry.source.path)
                 if (first := ranges.setdefault(entry.task, found)) != found:
                     raise InputError(

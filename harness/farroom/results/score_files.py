@@ -1,14 +1,17 @@
 """CSV files of scores, and of the reference scores that normalise them."""
 
+import math
 from pathlib import Path
 from typing import cast, get_args
 
+from farroom.results.columns import BOUND_COLUMNS
 from farroom.results.records import Figures, Status, TrialRecord
 from farroom.results.table_file import Table, read_table
-from farroom.results.tracks import OUTSIDE, grants_of
+from farroom.results.tracks import OUTSIDE, grants_of, spelt_alike
 
 WHOLE = ("steps", "rooms", "cells", "first_reward_step")
 REAL = ("success", "steps_per_s", "wall_s")
+DIFFER = "expected a poor score as the low one and a good score as the high one"
 
 
 def read_scores(path: Path) -> list[TrialRecord]:
@@ -24,6 +27,8 @@ def read_scores(path: Path) -> list[TrialRecord]:
     figures = {name: table.optional_integers(name) for name in WHOLE}
     reals = {name: table.optional_numbers(name) for name in REAL}
     areas, lows, highs = map(table.optional_numbers, ("auc", "score_low", "score_high"))
+    bounds = list(zip(*map(table.optional_numbers, BOUND_COLUMNS), strict=True))
+    tracks = spelt_alike([track or OUTSIDE for track in text["track"]])
 
     problems = _repeats(table, list(zip(agents, tasks, seeds, strict=True)), "agent, task and seed")
     for row, (status, success) in enumerate(zip(statuses, reals["success"], strict=True)):
@@ -34,6 +39,12 @@ def read_scores(path: Path) -> list[TrialRecord]:
             problems.append((row, "score is empty; give it, or put 'failed' in a status column"))
         if success is not None and not 0 <= success <= 1:
             problems.append((row, f"success is {success:g}; expected a share from 0 to 1"))
+        if (lows[row] is None) != (highs[row] is None):
+            problems.append((row, "only one of score_low and score_high is given; give both"))
+        elif lows[row] is not None and lows[row] == highs[row]:
+            problems.append((row, f"score_low and score_high are both {lows[row]:g}; {DIFFER}"))
+        if problem := _out_of_bounds(scores[row], *bounds[row]):
+            problems.append((row, problem))
     table.refuse(sorted(problems))
 
     records = []
@@ -49,12 +60,13 @@ def read_scores(path: Path) -> list[TrialRecord]:
                 status=cast(Status, statuses[row]),
                 reason=text["reason"][row] or None,
                 device=text["device"][row],
-                grants=grants_of(text["track"][row] or OUTSIDE),
+                grants=grants_of(tracks[row]),
                 protocol_id=text["protocol_id"][row],
                 protocol={},
                 agent_id=text["agent_id"][row],
                 run_key=text["run_key"][row],
-                score_range=None if low is None or high is None or high <= low else (low, high),
+                score_range=None if low is None or high is None else (low, high),
+                score_bounds=bounds[row],
                 figures=Figures.model_validate(
                     {"score": scores[row], "metrics": metrics, **measured}
                 ),
@@ -64,17 +76,27 @@ def read_scores(path: Path) -> list[TrialRecord]:
 
 
 def read_reference(path: Path) -> dict[str, tuple[float, float]]:
-    """For each task, the scores that normalise to 0 and 1."""
+    """For each task, the scores that normalise to 0 and 1. If 1's is less, lower is better."""
     table = read_table(path, ["task", "low", "high"])
     tasks = table.texts("task")
     ranges = list(zip(table.numbers("low"), table.numbers("high"), strict=True))
     problems = _repeats(table, list(tasks), "task") + [
-        (row, f"high is {high:g} and low is {low:g}; high must be the greater")
+        (row, f"low and high are both {low:g}; {DIFFER}")
         for row, (low, high) in enumerate(ranges)
-        if high <= low
+        if high == low
     ]
     table.refuse(sorted(problems))
     return dict(zip(tasks, ranges, strict=True))
+
+
+def _out_of_bounds(score: float | None, least: float | None, most: float | None) -> str | None:
+    """A score may pass its bound by the rounding error of summed float32 rewards."""
+    for name, bound, sign in zip(BOUND_COLUMNS, (least, most), (1, -1), strict=True):
+        if score is None or bound is None or math.isclose(score, bound, rel_tol=1e-4):
+            continue
+        if sign * (score - bound) < 0:
+            return f"score is {score:g}, but {name} is {bound:g}"
+    return None
 
 
 def _repeats(table: Table, keys: list[object], what: str) -> list[tuple[int, str]]:

@@ -10,22 +10,18 @@ import numpy as np
 import pandas as pd
 
 from farroom.results.frames import SOLVED, metric_columns
-from farroom.statistics.aggregates import aggregate, probability_of_improvement
-from farroom.statistics.intervals import (
-    MINIMUM_SEEDS,
-    Estimate,
-    Floats,
-    binomial,
-    mean_of,
-    rank_ranges,
-)
+from farroom.results.scales import SUCCESS, TaskScale, counted, task_scales
+from farroom.statistics.aggregates import aggregate, mean_interval, probability_of_improvement
+from farroom.statistics.intervals import MINIMUM_SEEDS, Floats, Interval, binomial
+from farroom.statistics.ranks import rank_ranges
+from farroom.statistics.samples import Sample
 
 LEADERBOARD_COLUMNS = [
     *("track", "agent", "tasks", "seeds", "mean", "median", "iqm", "iqm_low", "iqm_high"),
     *("optimality_gap", "rank", "rank_worst", "mean_low", "mean_high", "median_low"),
     *("median_high", "optimality_gap_low", "optimality_gap_high", "successful_seeds"),
     *("successful_seeds_low", "successful_seeds_high", "trials", "failed", "missing"),
-    *("track_tasks", "scale", "note"),
+    *("track_tasks", "scale", "note", "most_seeds"),
 ]
 MEANS = (
     "normalised",
@@ -52,118 +48,138 @@ COSTS = (
 class Track:
     name: str
     trials: pd.DataFrame
-    """Those that apply, finished or not."""
+    """Those that finished or failed, with the worst result in place of each failure."""
     normalised: bool
-    scores: dict[str, dict[str, Floats]]
-    """By agent and task: the scores that enter the aggregates."""
+    relative: bool
+    """Some task has no range, and is normalised by its best run."""
+    samples: dict[str, dict[str, Sample]]
+    """By agent and task: what enters the aggregates. An agent that finished nothing has none."""
+
+    @property
+    def scores(self) -> dict[str, dict[str, Floats]]:
+        return {
+            agent: {task: sample.scores for task, sample in samples.items()}
+            for agent, samples in self.samples.items()
+        }
 
 
 def tracks(trials: pd.DataFrame) -> Iterator[Track]:
     """Raw scores are aggregated only where no task of the track has a range."""
+    scales = task_scales(trials)
+    results = counted(trials, scales)
+    results["successful"] = successful(results)
     applicable = trials[trials["status"] != "not_applicable"]
-    for name, rows in applicable.groupby("track", sort=False):
-        normalised = bool(rows["score_low"].notna().any())
-        column = "normalised" if normalised else "score"
-        scores: dict[str, dict[str, Floats]] = {agent: {} for agent in rows["agent"].unique()}
-        for (agent, task), values in rows.dropna(subset=column).groupby(["agent", "task"])[column]:
-            scores[str(agent)][str(task)] = values.to_numpy(float)
-        yield Track(str(name), rows, normalised, scores)
+    for name, planned in applicable.groupby("track", sort=False):
+        rows = results[results["track"] == name]
+        normalised = bool(planned["score_low"].notna().any())
+        finishers = set(rows["agent"][rows["status"] == "done"])
+        samples: dict[str, dict[str, Sample]] = {agent: {} for agent in planned["agent"].unique()}
+        for (agent, task), scores in rows.groupby(["agent", "task"])["score"]:
+            if agent in finishers:
+                sample = scales[str(task)].sample(scores.to_numpy(float), normalised=normalised)
+                samples[str(agent)][str(task)] = sample
+        relative = any(scales[task].relative for task in rows["task"].unique())
+        yield Track(str(name), rows, normalised, relative, samples)
 
 
 def successful(trials: pd.DataFrame) -> "pd.Series[float]":
     """1 if a seed solved its task or, where success is undefined, beat the task's low score.
 
-    Outside scores without a range must beat 0. A run's task with neither gives NaN, since even
-    random actions score on CartPole.
+    Outside scores without a range must beat 0, on a task where none is negative. Otherwise a task
+    with neither gives NaN, since even random actions score on CartPole. A failed seed gives 0.
     """
-    low = trials["score_low"].mask(trials["score_low"].isna() & (trials["run_key"] == ""), 0)
-    scored = (trials["score"] > low).astype(float).where(low.notna())
-    return scored.where(trials["success"].isna(), (trials["success"] >= SOLVED).astype(float))
+    finished = trials["score"].where(trials["status"] == "done")
+    from_zero = (trials["run_key"] == "") & (finished.groupby(trials["task"]).transform("min") >= 0)
+    low = trials["score_low"].mask(trials["score_low"].isna() & from_zero, 0)
+    gain = (finished - low).mask(trials["score_high"] < low, low - finished)
+    scored = (gain > 0).astype(float).where(low.notna())
+    judged = scored.where(trials["success"].isna(), (trials["success"] >= SOLVED).astype(float))
+    defined = judged.groupby(trials["task"]).transform("count") > 0
+    return judged.mask((trials["status"] == "failed") & defined, 0)
 
 
 def leaderboard(trials: pd.DataFrame) -> pd.DataFrame:
-    seeds = seed_counts(trials).groupby("agent")[["failed", "missing"]].sum()
+    counts = seed_counts(trials)
+    lost = counts.groupby("agent")[["failed", "missing"]].sum()
+    finished = counts.set_index(["agent", "task"])["seeds"].to_dict()
     rows = []
     for track in tracks(trials):
-        estimates = {a: aggregate(list(s.values())) for a, s in track.scores.items() if s}
-        ranks = _ranks(track, estimates)
-        track_tasks = len({task for scores in track.scores.values() for task in scores})
+        ranks = _ranks(track)
+        track_tasks = len({task for samples in track.samples.values() for task in samples})
         board = []
-        for agent, scores in track.scores.items():
-            row: dict[str, Any] = {"track": track.name, "agent": agent, "tasks": len(scores)}
-            row["seeds"] = min(map(len, scores.values()), default=0)
+        for agent, samples in track.samples.items():
+            seeds = [finished[agent, task] for task in samples]
+            row: dict[str, Any] = {"track": track.name, "agent": agent, "tasks": len(samples)}
+            row |= {"seeds": min(seeds, default=0), "most_seeds": max(seeds, default=0)}
             row["rank"], row["rank_worst"] = ranks.get(agent, (None, None))
-            for name, estimate in estimates.get(agent, {}).items():
-                if track.normalised or name != "optimality_gap":
-                    row |= _with_interval(name, *_figures(estimate, name))
-            own = track.trials[track.trials["agent"] == agent]
-            done = own[own["status"] == "done"]
-            judged = successful(done[done["task"].isin(scores)]).dropna()
-            if len(judged):
-                share = binomial(float(judged.sum()), len(judged))
-                enough = row["seeds"] >= MINIMUM_SEEDS
-                row |= _with_interval("successful_seeds", *share[: 3 if enough else 1])
-            row |= {kind: seeds.at[agent, kind] for kind in seeds.columns}
-            row |= {"trials": len(done), "track_tasks": track_tasks}
+            row |= _aggregates(track, agent) if samples else {}
+            row |= {kind: lost.at[agent, kind] for kind in lost.columns}
+            row |= {"trials": sum(seeds), "track_tasks": track_tasks}
             row["scale"] = "normalised" if track.normalised else "raw"
-            row["note"] = _note(list(scores.values()), ranked=agent in ranks, finished=len(done))
+            row["note"] = _note([s.scores for s in samples.values()], ranked=agent in ranks)
             board.append(row)
-        order = {tasks: n for n, tasks in enumerate(map(frozenset, track.scores.values()))}
+        order = {tasks: n for n, tasks in enumerate(map(frozenset, track.samples.values()))}
         rows += sorted(
             board,
             key=lambda row: (
                 row["rank"] is None,
                 -row["tasks"],
-                order[frozenset(track.scores[row["agent"]])],
+                order[frozenset(track.samples[row["agent"]])],
                 -row.get("iqm", 0),
                 -row.get("mean", 0),
+                row["failed"],
             ),
         )
     frame = pd.DataFrame(rows).reindex(columns=LEADERBOARD_COLUMNS)
     return frame.astype({"rank": "Int64", "rank_worst": "Int64"})
 
 
+def _aggregates(track: Track, agent: str) -> dict[str, float]:
+    samples = list(track.samples[agent].values())
+    figures = aggregate(samples)
+    if not track.normalised or track.relative:
+        del figures["optimality_gap"]
+    judged = track.trials["successful"][track.trials["agent"] == agent]
+    if judged.notna().all():  # A share of some tasks would hide what the agent solved on the rest.
+        share = binomial(int(judged.sum()), len(judged))
+        enough = min(len(sample.scores) for sample in samples) >= MINIMUM_SEEDS
+        figures["successful_seeds"] = share if enough else Interval(share.value)
+    return {k: v for name, figure in figures.items() for k, v in _columns(name, figure).items()}
+
+
 def shared_trials(trials: pd.DataFrame) -> pd.DataFrame:
     """Of each track whose agents ran different tasks, the trials on tasks that they all ran."""
     kept = pd.Series(False, index=trials.index)
     for track in tracks(trials):
-        sets = {frozenset(scores) for scores in track.scores.values() if scores}
+        sets = {frozenset(samples) for samples in track.samples.values() if samples}
         if len(sets) > 1:
             shared = frozenset.intersection(*sets)
             kept |= (trials["track"] == track.name) & trials["task"].isin(shared)
     return trials[kept]
 
 
-def _ranks(track: Track, estimates: dict[str, dict[str, Estimate]]) -> dict[str, tuple[int, int]]:
+def _ranks(track: Track) -> dict[str, tuple[int, int]]:
     """Only agents with the same tasks are ranked: the largest set of tasks that any agent has.
 
     If one agent alone has that set, nobody is: it would come first whatever its rivals scored.
     """
-    sets = [frozenset(track.scores[agent]) for agent in estimates]
+    scores = {agent: tasks for agent, tasks in track.scores.items() if tasks}
+    sets = [frozenset(tasks) for tasks in scores.values()]
     widest = max(sets, key=lambda tasks: (len(tasks), sets.count(tasks)), default=None)
-    ranked = [agent for agent, tasks in zip(estimates, sets, strict=True) if tasks == widest]
-    if len(ranked) == 1 < len(estimates):
+    ranked = [agent for agent, tasks in zip(scores, sets, strict=True) if tasks == widest]
+    if len(ranked) == 1 < len(scores):
         return {}
-    ranges = rank_ranges([(estimates[agent]["iqm"], estimates[agent]["mean"]) for agent in ranked])
+    ranges = rank_ranges([list(scores[agent].values()) for agent in ranked])
     return dict(zip(ranked, ranges, strict=True))
 
 
-def _figures(estimate: Estimate, name: str = "") -> tuple[float, float, float]:
-    low, high = map(float, estimate.interval())
-    if name == "optimality_gap" and low < 0:
-        low = 0.0
-    return float(estimate.value), low, high
+def _columns(name: str, figure: Interval) -> dict[str, float]:
+    return {name: figure.value, f"{name}_low": figure.low, f"{name}_high": figure.high}
 
 
-def _with_interval(
-    name: str, value: float, low: float = math.nan, high: float = math.nan
-) -> dict[str, float]:
-    return {name: value, f"{name}_low": low, f"{name}_high": high}
-
-
-def _note(scores: list[Floats], *, ranked: bool, finished: int) -> str:
+def _note(scores: list[Floats], *, ranked: bool) -> str:
     if not scores:
-        return "no task with a score range" if finished else "no finished trial"
+        return "no finished trial"
     notes = [] if ranked else ["not ranked: the agents' tasks differ"]
     if min(map(len, scores)) < MINIMUM_SEEDS:
         notes.append(f"under {MINIMUM_SEEDS} seeds: no interval")
@@ -173,48 +189,51 @@ def _note(scores: list[Floats], *, ranked: bool, finished: int) -> str:
 
 
 def seed_counts(trials: pd.DataFrame) -> pd.DataFrame:
-    """Per task and agent: the seeds that finished, failed or are missing.
-
-    A run knows which seeds it planned. A CSV does not, so there an agent is expected to have as
-    many seeds on each task as on its fullest one.
-    """
+    """Per task and agent: the seeds that finished, failed, or were planned and are missing."""
     status = trials["status"]
     flags = trials[["task", "agent"]].assign(
-        seeds=status == "done", failed=status == "failed", planned=status != "not_applicable"
+        seeds=status == "done", failed=status == "failed", missing=status == "interrupted"
     )
-    counts = flags.groupby(["task", "agent"], sort=False).sum()
-    from_csv = trials.groupby(["task", "agent"], sort=False)["run_key"].first() == ""
-    fullest = counts["planned"].groupby(level="agent").transform("max")
-    expected = fullest.where(from_csv, counts["planned"])
-    missing = (expected - counts["seeds"] - counts["failed"]).where(counts["planned"] > 0, 0)
-    return counts.assign(missing=missing).drop(columns="planned").reset_index()
+    return flags.groupby(["task", "agent"], sort=False).sum().reset_index()
+
+
+def _pair_figures(pair: pd.DataFrame, scale: TaskScale) -> dict[str, Any]:
+    scores = pair["score"].to_numpy(float)
+    row: dict[str, Any] = _columns(
+        "score", mean_interval([scale.sample(scores)]).signed(scale.sign)
+    )
+    row["all_same"] = len(scores) > 1 and bool(np.ptp(scores) == 0)
+    if pair["success"].notna().all():
+        successes = Sample(pair["success"].to_numpy(float), SUCCESS)
+        row |= _columns("success", mean_interval([successes]))
+    row["successful_seeds"] = pair["successful"].sum(min_count=1)
+    # The median counts a seed that never got there as the latest, so it is not flattered.
+    for name in ("first_reward_step", "solved_step"):
+        median = float(np.median(pair[name].fillna(math.inf)))
+        row[name] = median if math.isfinite(median) else math.nan
+    return row
 
 
 def task_table(trials: pd.DataFrame) -> pd.DataFrame:
+    """A task-agent pair of which no seed finished has no figures."""
     keys = ["task", "agent"]
-    done = trials[trials["status"] == "done"]
-    done = done.assign(successful=successful(done))
-    rows = []
-    for (task, agent), cell in done.groupby(keys, sort=False):
-        scores = cell["score"].to_numpy(float)
-        row: dict[str, Any] = {"task": task, "agent": agent}
-        row |= _with_interval("score", *_figures(mean_of([scores])))
-        row["all_same"] = len(scores) > 1 and bool(np.ptp(scores) == 0)
-        if cell["success"].notna().all():
-            row |= _with_interval("success", *binomial(cell["success"].sum(), len(cell)))
-        row["successful_seeds"] = cell["successful"].sum(min_count=1)
-        # The median counts a seed that never got there as the latest, so it is not flattered.
-        for name in ("first_reward_step", "solved_step"):
-            median = float(np.median(cell[name].fillna(math.inf)))
-            row[name] = median if math.isfinite(median) else math.nan
-        rows.append(row)
-    columns = [*keys, *_with_interval("score", 0), "all_same", *_with_interval("success", 0)]
+    scales = task_scales(trials)
+    results = counted(trials, scales)
+    results["successful"] = successful(results)
+    finished = (results["status"] == "done").groupby([results[key] for key in keys])
+    results = results[finished.transform("any")]
+    rows = [
+        {"task": task, "agent": agent} | _pair_figures(pair, scales[str(task)])
+        for (task, agent), pair in results.groupby(keys, sort=False)
+    ]
+    columns = [*keys, "score", "score_low", "score_high", "all_same"]
+    columns += ["success", "success_low", "success_high"]
     columns += ["successful_seeds", "first_reward_step", "solved_step"]
     averaged = [*MEANS, *COSTS, *metric_columns(trials)]
     table = seed_counts(trials).set_index(keys)
     table.insert(0, "track", trials.groupby(keys)["track"].first())
     table = table.join(pd.DataFrame(rows, columns=columns).set_index(keys))
-    table = table.join(done.groupby(keys)[averaged].mean())
+    table = table.join(results.groupby(keys)[averaged].mean())
     table["reason"] = trials.groupby(keys)["reason"].first()
     order = {task: number for number, task in enumerate(trials["task"].unique())}
     table = table.reset_index().sort_values("task", key=lambda c: c.map(order), kind="stable")
@@ -222,11 +241,13 @@ def task_table(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def improvement(trials: pd.DataFrame) -> pd.DataFrame:
-    """Each pair is compared on the tasks that both finished. It needs no normalisation."""
+    """Two agents are compared on the tasks that both ran. A failed seed loses to any other."""
+    ran = trials[trials["status"].isin(["done", "failed"])]
+    merit = ran["score"].mask(ran["score_high"] < ran["score_low"], -ran["score"])
     rows = []
-    for track, finished in trials[trials["status"] == "done"].groupby("track", sort=False):
+    for track, runs in ran.assign(score=merit.fillna(-math.inf)).groupby("track", sort=False):
         scores: dict[str, dict[str, Floats]] = {}
-        for (agent, task), values in finished.groupby(["agent", "task"], sort=False)["score"]:
+        for (agent, task), values in runs.groupby(["agent", "task"], sort=False)["score"]:
             scores.setdefault(str(agent), {})[str(task)] = values.to_numpy(float)
         for first, second in permutations(scores, 2):
             pairs = [

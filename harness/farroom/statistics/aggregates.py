@@ -1,25 +1,29 @@
 """Scores aggregated over tasks (Agarwal et al., 2021), with intervals that hold for few seeds.
 
-A percentile bootstrap is too narrow at five seeds. Here the bootstrap gives only the standard
-error, and the interval is Student's.
+Tasks with all-or-nothing scores get Gaffke's limits. The others get Student's, for which a
+bootstrap gives only the standard error: its percentiles are too narrow at five seeds. The two
+parts' distances to each limit add in quadrature (MOVER; Zou and Donner, 2008).
 """
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
+from farroom.statistics.bounded import Reach, iqm_reach, mean_reach, median_reach
 from farroom.statistics.intervals import (
     MINIMUM_SEEDS,
     TAIL,
-    Estimate,
     Floats,
+    Interval,
     mean_of,
     pooled_freedom,
     seed_variance,
 )
+from farroom.statistics.samples import Sample, Scale
 
 RESAMPLES = 1000
+NO_REACH = (0.0, 0.0)
 
 
 def interquartile_mean(tasks: Sequence[Floats], *, rounded: bool = True) -> Floats:
@@ -50,39 +54,100 @@ def point_aggregates(tasks: Sequence[Floats]) -> dict[str, Floats]:
     }
 
 
-def aggregate(tasks: Sequence[Floats]) -> dict[str, Estimate]:
-    """Mean, median, IQM and optimality gap of one array [..., seeds] per task."""
-    mean = mean_of(tasks)
-    points = point_aggregates(tasks)
-    seeds = np.array([scores.shape[-1] for scores in tasks], dtype=float)
-    if seeds.min() < MINIMUM_SEEDS:
-        bare = {name: Estimate(v, mean.variance, mean.freedom) for name, v in points.items()}
-        return {"mean": mean, **bare}
+def mean_interval(samples: Sequence[Sample]) -> Interval:
+    """The mean over tasks of each task's mean over seeds."""
+    value = float(np.mean([sample.scores.mean() for sample in samples]))
+    if min(len(sample.scores) for sample in samples) < MINIMUM_SEEDS:
+        return Interval(value)
+    student = NO_REACH
+    if graded := [sample.scores for sample in samples if not sample.all_or_nothing]:
+        estimate = mean_of(graded)
+        half = float(estimate.interval()[1] - estimate.value) * len(graded) / len(samples)
+        student = half, half
+    gaffke = _mean_reach([sample for sample in samples if sample.all_or_nothing], len(samples))
+    return _interval(value, student, gaffke, _limits(samples).mean(-1))
 
+
+def aggregate(samples: Sequence[Sample]) -> dict[str, Interval]:
+    """Mean, median, IQM and optimality gap of one sample per task."""
+    tasks = [sample.scores for sample in samples]
+    points = {name: float(value) for name, value in point_aggregates(tasks).items()}
+    mean = mean_interval(samples)
+    if min(map(len, tasks)) < MINIMUM_SEEDS:
+        return {"mean": mean} | {name: Interval(value) for name, value in points.items()}
+
+    student, gaffke = _student_reaches(samples, points), dict.fromkeys(points, NO_REACH)
+    if extreme := [sample for sample in samples if sample.all_or_nothing]:
+        gaffke["iqm"] = iqm_reach(samples, points["iqm"])
+        gaffke["median"] = median_reach(samples) if len(samples) > 2 else NO_REACH
+        shortfalls = [_shortfall(sample) for sample in extreme if sample.ends[0] < 1]
+        gaffke["optimality_gap"] = _mean_reach(shortfalls, len(samples))
+    bounds = _limits(samples)
+    limits = {
+        "median": np.median(bounds, axis=-1),
+        "iqm": np.sort(np.repeat(bounds, 4, axis=-1))[:, len(tasks) : -len(tasks)].mean(-1),
+        "optimality_gap": np.maximum(1 - bounds[::-1], 0).mean(-1),
+    }
+    found = {n: _interval(points[n], student[n], gaffke[n], limits[n]) for n in points}
+    return {"mean": mean} | found | ({"median": mean} if len(samples) <= 2 else {})
+
+
+def _limits(samples: Sequence[Sample]) -> Floats:
+    """[2, tasks]: the least and the most that each task's seeds are taken to be able to score."""
+    return np.array([s.ends if s.all_or_nothing else s.scale.bounds for s in samples]).T
+
+
+def _interval(value: float, student: Reach, gaffke: Reach, limits: Floats) -> Interval:
+    """There is no interval where nothing moves the figure, since zero width would be untrue."""
+    down, up = np.hypot(student, gaffke)
+    low, high = np.clip([value - down, value + up], *limits)
+    if low == high:
+        return Interval(value)
+    return Interval(value, min(float(low), value), max(float(high), value))
+
+
+def _mean_reach(extreme: Sequence[Sample], tasks: int) -> Reach:
+    """What some all-or-nothing tasks add to the interval of a mean over `tasks` tasks."""
+    spans = np.array([sample.ends[1] - sample.ends[0] for sample in extreme])
+    return mean_reach(extreme, spans / tasks) if extreme else NO_REACH
+
+
+def _shortfall(sample: Sample) -> Sample:
+    nothing, everything = sample.ends
+    return Sample(np.maximum(1 - sample.scores, 0), Scale((max(1 - everything, 0), 1 - nothing)))
+
+
+def _student_reaches(samples: Sequence[Sample], points: dict[str, float]) -> dict[str, Reach]:
+    """What the graded tasks add to each interval. All-or-nothing tasks are held fixed."""
+    graded = [sample.scores for sample in samples if not sample.all_or_nothing]
+    if not graded:
+        return dict.fromkeys(points, NO_REACH)
     generator = np.random.default_rng(0)
-    resampled = [_resample(scores, generator) for scores in tasks]
-    shifts = _centred(np.stack([scores.mean(-1) for scores in resampled], axis=-2))
+    resampled = [
+        np.tile(s.scores, (RESAMPLES, 1)) if s.all_or_nothing else _resample(s.scores, generator)
+        for s in samples
+    ]
+    tasks = [sample.scores for sample in samples]
+    shifts = _centred(np.stack([scores.mean(-1) for scores in resampled]))
     shift_variance = (shifts**2).mean(-1)
     replicates = point_aggregates(resampled)
-    runs = np.concatenate(tasks, axis=-1)
-    corrections = {
-        "median": points["median"] - replicates["median"].mean(-1),
-        "iqm": interquartile_mean(tasks, rounded=False) - points["iqm"],
+    biases = {
+        "median": replicates["median"].mean() - points["median"],
+        "iqm": points["iqm"] - interquartile_mean(tasks, rounded=False),
     }
-    estimates = {"mean": mean}
-    for name, value in points.items():
+    reaches = {}
+    for name in points:
         deviations = _centred(replicates[name])
-        variance = (deviations**2).mean(-1)
-        if name == "optimality_gap":  # Only the runs that fall short tell of its spread.
-            variance = np.where((runs < 1).sum(-1) >= MINIMUM_SEEDS, variance, np.nan)
         # A median may hang on one task, and then has only that task's degrees of freedom.
-        covariance = (shifts * deviations[..., None, :]).mean(-1)
-        parts = covariance**2 / np.where(shift_variance > 0, shift_variance, 1)
-        freedom = pooled_freedom(parts, seeds - 1)
-        estimates[name] = Estimate(value, variance, freedom, corrections.get(name, 0.0))
-    if len(tasks) <= 2:
-        estimates["median"] = mean
-    return estimates
+        parts = (shifts * deviations).mean(-1) ** 2 / np.where(shift_variance, shift_variance, 1)
+        freedom = pooled_freedom(parts, np.array([len(scores) - 1.0 for scores in tasks]))
+        half = float(stdtrit(freedom, 1 - TAIL) * np.sqrt((deviations**2).mean()))
+        bias = float(biases.get(name, 0))
+        reaches[name] = half + max(bias, 0), half + max(-bias, 0)
+    # Only the runs that fall short tell of the gap's spread.
+    if len(graded) == len(samples) and (np.concatenate(graded) < 1).sum() < MINIMUM_SEEDS:
+        reaches["optimality_gap"] = NO_REACH
+    return reaches
 
 
 def _resample(scores: Floats, generator: np.random.Generator) -> Floats:
@@ -109,17 +174,18 @@ def probability_of_improvement(
     The interval is Wilson's. A task of m and n seeds counts as 3mn / (m + n + 1) draws, which
     gives the Mann-Whitney statistic's variance.
     """
-    chance = np.mean(
-        [(np.sign(x[..., :, None] - y[..., None, :]).mean((-2, -1)) + 1) / 2 for x, y in tasks],
-        axis=0,
-    )
+    chance = np.mean([_chance_to_beat(x[..., :, None], y[..., None, :]) for x, y in tasks], axis=0)
     m, n = np.array([(x.shape[-1], y.shape[-1]) for x, y in tasks]).T
     if min(m.min(), n.min()) < MINIMUM_SEEDS:
         return chance, chance * np.nan, chance * np.nan
     weight = ndtri(1 - TAIL) ** 2 * ((m + n + 1) / (3 * m * n)).sum() / len(tasks) ** 2
     centre = (chance + weight / 2) / (1 + weight)
     half = np.sqrt(weight * chance * (1 - chance) + weight**2 / 4) / (1 + weight)
-    return chance, centre - half, centre + half
+    return chance, np.clip(centre - half, 0, chance), np.clip(centre + half, chance, 1)
+
+
+def _chance_to_beat(x: Floats, y: Floats) -> Floats:
+    return np.asarray(((x > y) + (x == y) / 2).mean((-2, -1)))
 
 
 def performance_profile(tasks: Sequence[Floats], thresholds: Floats) -> Floats:

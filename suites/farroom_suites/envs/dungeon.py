@@ -94,6 +94,7 @@ class Dungeon(Program):
             has_success=True,
             has_expert=True,
             score_range=(0.0, 1.0),
+            score_bounds=(0.0, 1.0),
         )
 
     def __init__(self, config: DungeonConfig, setup: Setup) -> None:

@@ -101,6 +101,7 @@ class MiniGrid(Environment):
             has_success=True,
             restorable=False,
             score_range=(0.0, 1.0),
+            score_bounds=(float(env.reward_range[0]), 1.0),
         )
 
     def __init__(self, config: MiniGridConfig, setup: Setup) -> None:

@@ -69,7 +69,7 @@ WRONG = [
     (TASK.format("evaluation_marks = 0"), "tasks.walk.evaluation_marks: found 0"),
     (TASK.format("length = 0"), "tasks.walk: length must be positive"),
     (TASK.format("low = 1"), "tasks.walk.high: missing"),
-    (TASK.format("low = 1\nhigh = 1"), "tasks.walk.high: found 1, but it should exceed 1"),
+    (TASK.format("low = 1\nhigh = 1"), "tasks.walk.high: found 1, but it should differ from low"),
     (TASK.format('agents = ["driftr"]'), "tasks.walk.agents: the suite has no agent 'driftr'. Did"),
     (
         TASK.format("has_expert = false\ndemonstrations = 3"),

@@ -41,17 +41,20 @@ def test_an_environments_metric_may_have_the_name_of_any_of_our_columns(tmp_path
     assert (tasks[[f"env_{name}" for name in names]] == 7).all(axis=None)
 
 
-def test_failed_and_missing_seeds_are_counted_and_score_nothing(tmp_path):
+def test_failed_and_missing_seeds_are_counted_and_only_a_failed_one_scores_nothing(tmp_path):
     run = write_run(tmp_path, cell("t", "a", [1, None, "interrupted", 1]), cell("t", "b", [None]))
     rows = board(run)
-    assert rows.loc["a", ["seeds", "failed", "missing", "mean"]].tolist() == [2, 1, 1, 1]
+    assert rows.loc["a", ["seeds", "failed", "missing", "mean"]].tolist() == [2, 1, 1, 2 / 3]
     assert rows.loc["b", "failed"] == 1
     assert rows.loc["b", ["mean", "rank"]].isna().all()
 
 
-def test_a_row_that_a_csv_lacks_is_a_missing_seed(tmp_path):
-    scores = write_scores(tmp_path / "s.csv", {("a", "x"): [1, 2, 3], ("a", "y"): [1, 2]})
-    assert load(scores).tasks()["missing"].tolist() == [0, 1]
+def test_a_csv_may_have_more_seeds_on_one_task_than_on_another(tmp_path, capsys):
+    scores = write_scores(tmp_path / "s.csv", {("a", "x"): range(6), ("a", "y"): range(3)})
+    assert board(scores).loc["a", ["seeds", "most_seeds", "missing"]].tolist() == [3, 6, 0]
+    assert farroom("report", scores, "--out", tmp_path / "out") == 0
+    assert " 3-6 " in capsys.readouterr().out
+    assert "missing" not in (tmp_path / "out" / "leaderboard.md").read_text(encoding="utf-8")
 
 
 def test_the_mean_and_successful_seeds_stand_beside_an_iqm_of_zero(tmp_path):
@@ -62,7 +65,7 @@ def test_the_mean_and_successful_seeds_stand_beside_an_iqm_of_zero(tmp_path):
 def test_equal_seeds_are_reported_as_such(tmp_path):
     row = board(write_run(tmp_path, cell("t", "a", [0.1] * 3))).loc["a"]
     assert row["note"] == "all seeds scored the same"
-    assert row[["iqm_low", "mean_high"]].isna().all()
+    assert 0 < row["mean_low"] < 0.1 < 0.5 < row["mean_high"] < 1
 
 
 def test_privileged_agents_have_their_own_track(tmp_path):
@@ -86,10 +89,32 @@ def test_skipping_the_hard_task_earns_no_rank(tmp_path):
     assert pair[["tasks", "probability"]].tolist() == [1, 1]
 
 
-def test_a_task_without_a_range_is_not_averaged_with_normalised_ones(tmp_path):
+@pytest.mark.parametrize(
+    ("solved", "unsolved", "mean"), [(500, 20, 0.02), (-13, -200, 0), (1, 0, 0)]
+)
+def test_a_task_without_a_range_counts_for_the_agent_that_solved_it(
+    tmp_path, solved, unsolved, mean
+):
+    cells = [cell("maze", agent, [0] * 5) for agent in "ab"]
+    cells += [cell("own", "a", [solved] * 5, score_range=None, success=[1] * 5)]
+    cells += [cell("own", "b", [unsolved] * 5, score_range=None, success=[0] * 5)]
+    rows = board(write_run(tmp_path, *cells))
+    assert rows[["tasks", "rank", "mean", "successful_seeds"]].to_numpy().tolist() == [
+        [2, 1, 0.5, 0.5],
+        [2, 2, mean, 0],
+    ]
+
+
+def test_successful_seeds_are_not_given_where_a_task_cannot_be_judged(tmp_path):
+    cells = cell("maze", "a", [0] * 3), cell("pole", "a", [500] * 3, score_range=None)
+    mixed = board(write_run(tmp_path / "run", *cells))
+    costs = board(write_scores(tmp_path / "s.csv", {("a", "acrobot"): [-80, -85, -90]}))
+    assert mixed["successful_seeds"].isna().all()
+    assert costs["successful_seeds"].isna().all()
+
+
+def test_raw_scores_are_aggregated_where_no_task_has_a_range(tmp_path):
     pole = cell("pole", "a", [500] * 3, score_range=None)
-    mixed = board(write_run(tmp_path / "mixed", cell("maze", "a", [0.5] * 3), pole)).loc["a"]
-    assert mixed[["tasks", "mean", "scale"]].tolist() == [1, 0.5, "normalised"]
     alone = board(write_run(tmp_path / "alone", pole))
     assert alone.loc["a", ["mean", "scale"]].tolist() == [500, "raw"]
     assert alone.loc["a", ["optimality_gap", "successful_seeds"]].isna().all()
@@ -189,7 +214,7 @@ def test_choosing_tasks_ranks_the_agents_that_ran_them(tmp_path):
 
 def test_a_claim_that_one_source_ran_is_not_also_listed_as_not_run(tmp_path):
     claims = [Claim(text="a solves it", metric="score", of="t/a", at_least=0.5)]
-    ours = write_run(tmp_path / "ours", cell("t", "a", [1] * 3), claims=claims)
+    ours = write_run(tmp_path / "ours", cell("t", "a", [1] * 6), claims=claims)
     mine = write_run(tmp_path / "mine", cell("t", "b", [0] * 3), claims=claims)
     assert load(mine, ours).claims()["verdict"].tolist() == ["holds"]
     assert load(mine).claims()["verdict"].tolist() == ["undecided"]

@@ -80,7 +80,8 @@ def test_a_file_may_have_one_column(save):
 
 
 @pytest.mark.parametrize(
-    ("rows", "told"), [("t,5,5\n", "line 2: high is 5"), ("t,0,1\nt,0,2\n", "line 3: duplicate")]
+    ("rows", "told"),
+    [("t,5,5\n", "line 2: low and high are both 5"), ("t,0,1\nt,0,2\n", "line 3: duplicate")],
 )
 def test_a_reference_that_cannot_normalise_is_refused(save, rows, told):
     with pytest.raises(InputError, match=told):

@@ -1,12 +1,11 @@
-"""Seeded simulations of the intervals and the gates.
+"""Seeded simulations of the gates.
 
 The tests run them small. `python -m tests.harness.statistics.simulations` prints the figures of
-docs/statistics.md and docs/gates.md.
+docs/gates.md.
 """
 
 import numpy as np
 
-from farroom.statistics.aggregates import aggregate, point_aggregates, probability_of_improvement
 from farroom.statistics.permutation import p_of_drop
 from farroom.statistics.regression import cell_level
 from farroom.statistics.slowdown import FEWEST_ROUNDS, judge_speed
@@ -16,26 +15,6 @@ SCORES = {
     "log-normal": lambda rng, level, shape: level * np.exp(0.5 * rng.standard_normal(shape)),
     "all or nothing": lambda rng, level, shape: 1.0 * (rng.random(shape) < min(level, 0.9)),
 }
-LEVELS = {1: [0.7], 3: [0.1, 0.5, 2.0], 10: np.geomspace(0.1, 3, 10), 26: np.geomspace(0.05, 5, 26)}
-
-
-def coverage(kind, tasks, repeats):
-    """At 5 seeds, the share of printed intervals that hold the truth, for each figure."""
-    rng, draw, levels = np.random.default_rng(0), SCORES[kind], LEVELS[tasks]
-    everything = [draw(rng, level, 100_000) for level in levels]
-    rivals = [draw(rng, 0.8 * level, 100_000) for level in levels]
-    truth = point_aggregates(everything) | {"mean": np.mean(everything)}
-    truth["improvement"] = (np.sign(np.subtract(everything, rivals)).mean() + 1) / 2
-    hits = {name: [] for name in truth}
-    for _ in range(repeats // 20):
-        scores = [draw(rng, level, (20, 5)) for level in levels]
-        others = [draw(rng, 0.8 * level, (20, 5)) for level in levels]
-        intervals = {name: estimate.interval() for name, estimate in aggregate(scores).items()}
-        pairs = list(zip(scores, others, strict=True))
-        intervals["improvement"] = probability_of_improvement(pairs)[1:]
-        for name, (low, high) in intervals.items():
-            hits[name].extend(((low <= truth[name]) & (truth[name] <= high))[~np.isnan(low)])
-    return {name: float(np.mean(found)) for name, found in hits.items()}
 
 
 def three_metrics(rng, score):
@@ -88,8 +67,6 @@ def speed_gate(slowdown, repeats, cells=4, noise=0.1, rounds=60):
 
 if __name__ == "__main__":
     for kind in SCORES:
-        for tasks in LEVELS:
-            print("coverage", kind, tasks, coverage(kind, tasks, 2000))
         print("false alarms", kind, false_alarms(kind, 10_000))
     for change in ("drop", "collapse"):
         print("detection", change, detection(change, 5000))

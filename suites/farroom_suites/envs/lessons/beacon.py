@@ -56,6 +56,7 @@ class Beacon(Program):
             has_success=True,
             has_expert=True,
             score_range=random_to_expert(cls, config, SPACES),
+            score_bounds=(0.0, float(HORIZON)),
             offers=frozenset({"videos"}),
         )
 

@@ -53,6 +53,7 @@ class Courtyard(Program):
             has_success=True,
             has_expert=True,
             score_range=random_to_expert(cls, config, spaces),
+            score_bounds=(0.0, float(HORIZON)),
         )
 
     def __init__(self, config: CourtyardConfig, setup: Setup) -> None:

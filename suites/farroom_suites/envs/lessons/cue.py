@@ -34,6 +34,7 @@ class Cue(Program):
             has_success=True,
             has_expert=True,
             score_range=(0.5, 1.0),
+            score_bounds=(0.0, 1.0),
         )
 
     def __init__(self, config: CueConfig, setup: Setup) -> None:

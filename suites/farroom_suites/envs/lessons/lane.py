@@ -41,6 +41,7 @@ class Lane(Program):
             tensor_program=True,
             has_expert=True,
             score_range=random_to_expert(cls, config, SPACES),
+            score_bounds=(-float(config.horizon), 0.0),
             offers=frozenset({"side_views"}),
         )
 

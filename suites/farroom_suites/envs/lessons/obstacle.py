@@ -37,6 +37,7 @@ class Obstacle(Program):
             has_success=True,
             has_expert=True,
             score_range=random_to_expert(cls, config, SPACES),
+            score_bounds=(0.0, 1.0),
             assessments=("hit_share", "rarer_side"),
         )
 

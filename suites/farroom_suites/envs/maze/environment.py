@@ -65,6 +65,7 @@ class Maze(Environment):
             has_success=True,
             has_expert=True,
             score_range=(0.0, 1.0),
+            score_bounds=(0.0, 1.0),
             offers=frozenset({"goal_state", "shaping", "state_resets", "true_state"}),
             repeatable=config.tv != "static",
         )

@@ -60,6 +60,7 @@ class GoalMaze(Program):
             has_success=True,
             has_expert=True,
             score_range=(0.0, 1.0),
+            score_bounds=(0.0, 1.0),
             offers=frozenset({"goals"}),
         )
 

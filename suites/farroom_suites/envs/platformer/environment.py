@@ -124,6 +124,7 @@ class Platformer(Environment):
             has_success=True,
             has_expert=True,
             score_range=(0.0, 1.0),
+            score_bounds=(0.0, 1.0),
             offers=frozenset(offers),
             repeatable=config.levels == 1,
         )

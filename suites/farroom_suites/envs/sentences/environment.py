@@ -54,6 +54,7 @@ class Sentences(Program):
             has_success=True,
             has_expert=True,
             score_range=random_to_expert(cls, config, spaces),
+            score_bounds=(0.0, 1.0),
             evaluation_episodes=EPISODES,
             assessments=("validity", "diversity"),
         )
