@@ -1,6 +1,7 @@
 """CSV files of scores, and of the reference scores that normalise them."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import cast, get_args
 
@@ -18,8 +19,10 @@ def read_scores(path: Path) -> list[TrialRecord]:
     """One record per row. The further columns of farroom's own trials.csv are understood."""
     table = read_table(path, ["agent", "task", "seed", "score"])
     agents, tasks, seeds = table.texts("agent"), table.texts("task"), table.integers("seed")
-    scores = table.optional_numbers("score")
     statuses = [status.lower() or "done" for status in table.optional_texts("status")]
+    # A trial that did not finish has no score, whatever stands in its place, such as NaN.
+    written = [x * (s == "done") for x, s in zip(table.columns["score"], statuses, strict=True)]
+    scores = replace(table, columns={"score": written}).optional_numbers("score")
     text = {
         name: table.optional_texts(name)
         for name in ("suite", "track", "device", "reason", "protocol_id", "agent_id", "run_key")

@@ -79,7 +79,9 @@ def aggregate(samples: Sequence[Sample]) -> dict[str, Interval]:
     student, gaffke = _student_reaches(samples, points), dict.fromkeys(points, NO_REACH)
     if extreme := [sample for sample in samples if sample.all_or_nothing]:
         gaffke["iqm"] = iqm_reach(samples, points["iqm"])
-        gaffke["median"] = median_reach(samples) if len(samples) > 2 else NO_REACH
+        if len(samples) > 2:  # Which task is the median depends on both kinds at once.
+            down, up = np.maximum(median_reach(samples), student["median"])
+            gaffke["median"], student["median"] = (down, up), NO_REACH
         shortfalls = [_shortfall(sample) for sample in extreme if sample.ends[0] < 1]
         gaffke["optimality_gap"] = _mean_reach(shortfalls, len(samples))
     bounds = _limits(samples)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import betaincinv
 
-from farroom.statistics.intervals import TAIL, Floats
+from farroom.statistics.intervals import TAIL, Floats, mean_of
 from farroom.statistics.samples import Sample
 
 DRAWS = 2000
@@ -49,7 +49,7 @@ def _beta_shape(shares: Floats, weights: Floats) -> tuple[float, float]:
 
 
 def median_reach(samples: Sequence[Sample]) -> Reach:
-    """For the median of the tasks' means. Tasks that are not all-or-nothing are held fixed."""
+    """For the median of the tasks' means. A graded task's mean is drawn from Student's t."""
     generator = np.random.default_rng(0)
     means = np.array([sample.scores.mean() for sample in samples])
     lower, upper = np.tile(means, (2, DRAWS, 1))
@@ -65,6 +65,10 @@ def median_reach(samples: Sequence[Sample]) -> Reach:
             nothing, everything = sample.ends
             lower[:, task] = nothing + (everything - nothing) * draw(sample.shares)
             upper[:, task] = everything - (everything - nothing) * draw(1 - sample.shares)
+        else:
+            mean = mean_of([sample.scores])
+            errors = np.sqrt(mean.variance) * generator.standard_t(mean.freedom, DRAWS)
+            lower[:, task] = upper[:, task] = mean.value + errors
     low = np.quantile(np.median(lower, axis=1), TAIL)
     high = np.quantile(np.median(upper, axis=1), 1 - TAIL)
     median = np.median(means)

@@ -13,8 +13,8 @@ from farroom.statistics.intervals import MINIMUM_SEEDS, TAIL, Floats, mean_of
 
 SPLITS = 4000
 """Every way of dealing two agents' seeds between them is tried, up to this many."""
-SAMPLED_TAIL = 0.0225
-"""The one-sided level where splits are drawn at random. It leaves room for their sampling error."""
+MID_TAIL = 0.02
+"""The one-sided level for the mid-p, which counts ties as half. It leaves a margin under 5%."""
 
 Scores = Sequence[Floats]
 """One agent's scores: an array of seeds for each task."""
@@ -61,8 +61,9 @@ def separation(first: Scores, second: Scores) -> int:
         return np.asarray(np.sign(decisive) * (np.abs(decisive) > rounding))
 
     leader = int(order(iqms[0], means[0]))
-    as_extreme = leader * order(iqms - iqms[0], means - means[0]) >= 0
-    return leader * bool(as_extreme.mean() <= (TAIL if splits <= SPLITS else SAMPLED_TAIL))
+    beyond = leader * order(iqms - iqms[0], means - means[0])
+    p, mid_p = (beyond >= 0).mean(), (beyond.mean() + 1) / 2
+    return leader * bool(p <= TAIL and mid_p <= MID_TAIL)
 
 
 def _separation_of_few_seeds(first: Scores, second: Scores) -> int:

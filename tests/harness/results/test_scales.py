@@ -104,6 +104,13 @@ def test_an_agent_whose_seeds_mostly_failed_is_behind_a_steady_one(
     assert results.improvement()["probability"].tolist() == pytest.approx([0.3, 0.7])
 
 
+@pytest.mark.parametrize("written", ["", "NaN", "-inf", "0.9"])
+def test_a_failed_seeds_score_is_ignored_however_it_is_written(tmp_path, written):
+    rows = f"agent,task,seed,score,status\na,t,0,1,done\na,t,1,{written},Failed\n"
+    (tmp_path / "s.csv").write_text(rows)
+    assert load(tmp_path / "s.csv").leaderboard()["mean"].tolist() == [0.5]
+
+
 def test_failing_a_seed_never_improves_a_figure(tmp_path):
     rng = np.random.default_rng(0)
     scores = {("whole", task): list(rng.random(5)) for task in "xyz"}

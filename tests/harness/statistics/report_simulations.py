@@ -141,16 +141,22 @@ def _false_leaders(kind, seeds, tasks):
     return max(separations(kind, levels, levels, seeds, 1000) for levels in patterns)
 
 
-if __name__ == "__main__":
+def print_coverage():
     names = ["Mean", "Median", "IQM", "Gap", "Improvement", "Successful seeds"]
     designs = [("0 or 1", *design) for design in product(SEEDS, TASKS)]
     designs += [(kind, 5, tasks) for kind in list(SCORES)[1:] for tasks in TASKS]
+    _print(["Scores", "Seeds", "Tasks", *names], ([*d, *_least_coverage(*d)] for d in designs))
+
+
+def print_separations():
+    header = ["1 task", "3 tasks", "10 tasks"]
+    designs = [("0 or 1", seeds) for seeds in SEEDS] + [("0 or about 0.97", 5), ("Normal", 5)]
     _print(
-        ["Scores", "Seeds", "Tasks", *names, "Identical agents separated"],
-        ([*design, *_least_coverage(*design), _false_leaders(*design)] for design in designs),
+        ["Scores", "Seeds", *header],
+        ([*design, *(_false_leaders(*design, tasks) for tasks in TASKS)] for design in designs),
     )
     _print(
-        ["Chances of success", *(f"{tasks} tasks" for tasks in TASKS)],
+        ["Chances of success", *header],
         (
             [
                 f"{a} against {b}",
@@ -159,7 +165,16 @@ if __name__ == "__main__":
             for a, b in ((1, 0), (0.9, 0.1), (0.8, 0.3))
         ),
     )
+
+
+def print_bounds():
     _print(
         ["Scores", *(f"{seeds} seeds" for seeds in SEEDS)],
         ([kind, *(bounds_held(kind, 0.7, seeds, 4000) for seeds in SEEDS)] for kind in SCORES),
     )
+
+
+if __name__ == "__main__":
+    print_coverage()
+    print_separations()
+    print_bounds()

@@ -70,6 +70,12 @@ def test_intervals_cover_when_a_solved_task_scores_a_little_under_1():
     assert min(coverage("0 or about 0.97", (0.75,), 5, 300).values()) >= 0.93
 
 
+def test_a_median_that_rests_on_an_all_or_nothing_task_allows_for_its_neighbours_noise():
+    above, below = [0.45, 0.47, 0.5, 0.53, 0.55], [0.1, 0.11, 0.12, 0.13, 0.14]
+    median = aggregate([*shares([1, 1, 0, 0, 0]), *samples(above, below)])["median"]
+    assert median.low < 0.125 < median.value < 0.52 < median.high
+
+
 def test_two_seeds_get_no_interval():
     assert np.isnan([figure[1:] for figure in aggregate(samples([1, 2])).values()]).all()
 
