@@ -28,7 +28,7 @@ def test_a_run_in_the_first_format_opens():
     assert list(walk["score"].dropna()) == [25, 37.5]
     assert list(results.trials["cells"].dropna()) == [37, 51]
     assert (len(results.episodes), len(results.curves), len(results.visits)) == (80, 8, 88)
-    assert list(results.claims()["verdict"]) == ["holds"]
+    assert list(results.claims()["verdict"]) == ["undecided"]  # Two seeds cannot show a bound.
     first = store.read_run(FIRST).trials[0].folder
     assert damage(first) is None
     assert read_tensors(first / store.POLICY) == {"iterations": 3}
