@@ -89,7 +89,7 @@ def test_the_experts_actions_change_only_with_the_version():
     [("montezuma_revenge", 4), ("solaris", 4), ("enduro", 1), ("air_raid", 3)],
 )
 def test_pixels_equal_the_standard_preprocessing_of_a_bare_emulator(game, frame_skip):
-    ale = games.power_on(ale_py.roms.get_rom_path(game))
+    ale = games.load_emulator(ale_py.roms.get_rom_path(game))
     ale.reset_game()
     moves = ale.getMinimalActionSet()
     env = make(game=game, frame_skip=frame_skip, sticky=0.0)
@@ -181,7 +181,7 @@ def test_randomness_follows_the_seed_the_copy_and_the_episode():
 
 def starts_of_a_bare_emulator(game, episodes):
     """The RAM after each of ALE's own resets, with these actions played between them."""
-    ale = games.power_on(ale_py.roms.get_rom_path(game))
+    ale = games.load_emulator(ale_py.roms.get_rom_path(game))
     moves, starts = ale.getMinimalActionSet(), []
     for actions in episodes:
         ale.reset_game()
@@ -216,7 +216,7 @@ def test_every_game_whose_start_is_restored_has_only_one_start():
     for game in set(ale_py.roms.get_all_rom_ids()) - games.VARYING_STARTS:
         path = ale_py.roms.get_rom_path(game)
         if path is not None and ale_py.ALEInterface.isSupportedROM(str(path)) is not None:
-            restored = games.power_on(path).getRAM().tobytes()
+            restored = games.load_emulator(path).getRAM().tobytes()
             assert set(starts_of_a_bare_emulator(game, episodes)) == {restored}, game
 
 

@@ -80,7 +80,7 @@ def test_workers_step_while_the_caller_is_not_waiting():
         worker.suspend()
         wait = env.step_later(torch.tensor([0]))
         worker.resume()
-        assert eventually(lambda: env._board["final_ram"].any())
+        assert eventually(lambda: env._buffer["final_ram"].any())
         assert wait().facts.room == 1
 
 

@@ -1,4 +1,4 @@
-"""A batch of Atari emulators behind the environment contract."""
+"""A batch of Atari emulators as a farroom environment."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -23,32 +23,36 @@ from farroom.api import (
 )
 from farroom_suites.envs.atari import expert, games, montezuma
 from farroom_suites.envs.atari.atlas import pyramid
-from farroom_suites.envs.atari.camera import SIZE
-from farroom_suites.envs.atari.console import RAM_BYTES, Rules, Snapshot
-from farroom_suites.envs.atari.rack import SLOT, LocalRack
-from farroom_suites.envs.atari.rows import pack, unpack
-from farroom_suites.envs.atari.workers import RemoteRack, start_workers
+from farroom_suites.envs.atari.emulator import (
+    RAM_BYTES,
+    SNAPSHOT_BYTES,
+    Checkpoint,
+    EmulatorSettings,
+)
+from farroom_suites.envs.atari.frames import SIZE
+from farroom_suites.envs.atari.group import STEP_RECORD, LocalGroup
+from farroom_suites.envs.atari.workers import RemoteGroup, start_workers
 
 STACK = 4
 ALL_ACTIONS = 18
 
 
 class AtariConfig(Config):
-    game: str = Field(games.MONTEZUMA, description="The ROM's name in ale-py.")
+    game: str = Field(games.MONTEZUMA, description="The game, by its ROM's name in ale-py.")
     observation: Literal["pixels", "ram"] = Field(
-        "pixels", description="Four grey 84x84 frames, or the console's 128 bytes."
+        "pixels", description="Four grey 84x84 frames, or the 128 bytes of RAM."
     )
-    frame_skip: int = Field(4, ge=1, le=60, description="Frames played for each action.")
+    frame_skip: int = Field(4, ge=1, le=60, description="Frames emulated for each action.")
     sticky: float = Field(
-        0.25, ge=0, lt=1, description="The chance that a frame repeats the previous frame's action."
+        0.25, ge=0, lt=1, description="Probability that a frame repeats the last frame's action."
     )
     max_frames: int = Field(18_000, ge=1, description="Frames until an episode is truncated.")
     start_noops: int = Field(
-        0, ge=0, le=100, description="An episode starts after up to this many idle frames."
+        0, ge=0, le=100, description="Start each episode after up to this many no-op frames."
     )
-    all_actions: bool = Field(False, description="All 18 actions, not the game's minimal set.")
+    all_actions: bool = Field(False, description="Use all 18 actions, not the game's minimal set.")
     ram_shuffle_seed: int | None = Field(
-        None, ge=0, description="Show the 128 bytes of RAM in the order that this seed gives."
+        None, ge=0, description="Show the agent the RAM's bytes shuffled with this seed."
     )
 
     @model_validator(mode="after")
@@ -74,8 +78,8 @@ class Atari(Environment):
         self._pixels = self._blueprint.spaces.pixels
         order = self._blueprint.observation_order
         self._order = None if order is None else np.array(order)
-        rules = Rules(
-            rom=games.cartridge(config.game).path,
+        settings = EmulatorSettings(
+            rom=games.rom(config.game).path,
             pixels=self._pixels,
             frame_skip=config.frame_skip,
             sticky=config.sticky,
@@ -85,20 +89,22 @@ class Atari(Environment):
             varying_starts=config.game in games.VARYING_STARTS,
         )
         keys = [stream_seed(setup.seed, f"atari/{copy}") for copy in setup.numbers]
-        self._racks: Sequence[LocalRack | RemoteRack]
+        self._groups: Sequence[LocalGroup | RemoteGroup]
         if setup.cores > 1:
-            self._board, self._racks = start_workers(rules, keys, min(setup.cores, setup.copies))
+            self._buffer, self._groups = start_workers(
+                settings, keys, min(setup.cores, setup.copies)
+            )
         else:
-            self._board = np.zeros(setup.copies, SLOT)
-            self._racks = [LocalRack(rules, keys, self._board)]
+            self._buffer = np.zeros(setup.copies, STEP_RECORD)
+            self._groups = [LocalGroup(settings, keys, self._buffer)]
         self._stepping = False
         self._ram = np.zeros((setup.copies, RAM_BYTES), np.uint8)
-        self._frames: list[Tensor] = []  # Those in view, each [B, 1, 84, 84], the newest last.
+        self._frames: list[Tensor] = []  # The frame stack, each [B, 1, 84, 84], the newest last.
 
     @classmethod
     def blueprint(cls, config: AtariConfig) -> Blueprint:
-        cartridge = games.cartridge(config.game)
-        actions = ALL_ACTIONS if config.all_actions else cartridge.actions
+        rom = games.rom(config.game)
+        actions = ALL_ACTIONS if config.all_actions else rom.actions
         if config.observation == "pixels":
             spaces = Spaces((STACK, SIZE, SIZE), torch.uint8, actions, frames=STACK)
         else:
@@ -115,9 +121,9 @@ class Atari(Environment):
             cells=montezuma.CELLS if is_montezuma else None,
             has_success=is_montezuma,
             has_expert=is_montezuma
-            and expert.copes(config.frame_skip, config.sticky, config.max_frames),
+            and expert.supports(config.frame_skip, config.sticky, config.max_frames),
             score_range=games.RANDOM_AND_HUMAN_SCORES.get(config.game),
-            digests={"rom": cartridge.sha256},
+            digests={"rom": rom.sha256},
             offers=frozenset({"state_resets", "true_state"} if is_montezuma else {"state_resets"}),
             repeatable=not (config.start_noops or varying_starts),
             score_bounds=games.SCORE_BOUNDS.get(config.game, (None, None)),
@@ -126,10 +132,10 @@ class Atari(Environment):
 
     def reset(self) -> Tensor:
         self._call("reset")
-        self._ram = self._board["first_ram"].copy()
+        self._ram = self._buffer["first_ram"].copy()
         if not self._pixels:
-            return self._show(self._ram)
-        first = self._upload(self._board["first_picture"][:, None])
+            return self._observe_ram(self._ram)
+        first = self._upload(self._buffer["first_frame"][:, None])
         self._frames = [first] * STACK
         return first.repeat(1, STACK, 1, 1)
 
@@ -143,9 +149,9 @@ class Atari(Environment):
             raise ValueError(
                 f"expected {self.setup.copies} actions from 0 to {actions - 1}, found {chosen}"
             )
-        self._board["action"] = chosen
-        for rack in self._racks:
-            rack.send("step")
+        self._buffer["action"] = chosen
+        for group in self._groups:
+            group.send("step")
         self._stepping = True
         return self._finish_step
 
@@ -155,31 +161,32 @@ class Atari(Environment):
         return self._upload(np.array([expert.act(ram) for ram in self._ram.tolist()], np.int64))
 
     def snapshot(self, copies: Tensor) -> Tensor:
-        """Each row holds the emulator's state and, for pixels, the frames in view."""
+        """Each row holds the emulator's state and, for pixels, the frame stack."""
         self._require_idle()
         wanted = copies.tolist()
-        frozen: dict[int, bytes] = {}
-        for rack in self._racks:
-            own = [copy for copy in wanted if copy in rack.copies]
-            rack.send("freeze", [rack.copies.index(copy) for copy in own])
-            frozen |= dict(zip(own, rack.receive(), strict=True))
-        rows = self._upload(pack([frozen[copy] for copy in wanted]))
+        states: dict[int, bytes] = {}
+        for group in self._groups:
+            own = [copy for copy in wanted if copy in group.copies]
+            group.send("snapshot", [group.copies.index(copy) for copy in own])
+            states |= dict(zip(own, group.receive(), strict=True))
+        joined = np.frombuffer(b"".join(states[copy] for copy in wanted), np.uint8)
+        rows = self._upload(joined.reshape(-1, SNAPSHOT_BYTES))
         frames = [frame[copies].flatten(1) for frame in self._frames]
         return torch.cat([rows, *frames], dim=1)
 
     def restore(self, where: Tensor, snapshots: Tensor, *, anew: bool) -> tuple[Tensor, Facts]:
         self._require_idle()
         if wanted := where.nonzero()[:, 0].tolist():
-            frozen = dict(zip(wanted, unpack(snapshots[wanted].cpu().numpy()), strict=True))
-            for rack in self._racks:
+            states = dict(zip(wanted, map(_as_bytes, snapshots[wanted]), strict=True))
+            for group in self._groups:
                 own = {
-                    index: frozen[copy] for index, copy in enumerate(rack.copies) if copy in frozen
+                    index: states[copy] for index, copy in enumerate(group.copies) if copy in states
                 }
-                rack.send("thaw", own, anew)
-                rack.receive()
-            self._ram[wanted] = self._board["first_ram"][wanted]
+                group.send("restore", own, anew)
+                group.receive()
+            self._ram[wanted] = self._buffer["first_ram"][wanted]
         if not self._pixels:
-            return self._show(self._ram), self._facts(self._ram)
+            return self._observe_ram(self._ram), self._facts(self._ram)
         shown = snapshots[:, -STACK * SIZE * SIZE :].reshape(-1, STACK, SIZE, SIZE)
         observation = shown.where(where.view(-1, 1, 1, 1), torch.cat(self._frames, dim=1))
         self._frames = list(observation.clone().chunk(STACK, dim=1))
@@ -187,21 +194,23 @@ class Atari(Environment):
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
         self._require_idle()
-        for rack in self._racks:
-            if copy in rack.copies:
-                rack.send("screen", rack.copies.index(copy))
-                return np.asarray(rack.receive())
+        for group in self._groups:
+            if copy in group.copies:
+                group.send("screen", group.copies.index(copy))
+                return np.asarray(group.receive())
         raise IndexError(f"there is no copy {copy} among {self.setup.copies}")
 
     def atlas(self) -> Atlas | None:
         return pyramid() if self.config.game == games.MONTEZUMA else None
 
     def state_dict(self) -> dict[str, Any]:
-        snapshots: list[Snapshot] = [one for share in self._call("save") for one in share]
+        saved: list[Checkpoint] = [one for group in self._call("save") for one in group]
         return {
-            "emulators": [_as_tensor(snapshot.emulator) for snapshot in snapshots],
-            "screens": [_as_tensor(snapshot.screen) for snapshot in snapshots],
-            "counters": torch.tensor([(s.episode, s.frame, s.held) for s in snapshots]),
+            "emulators": [_as_tensor(each.emulator) for each in saved],
+            "screens": [_as_tensor(each.screen) for each in saved],
+            "counters": torch.tensor(
+                [(each.episode, each.frame, each.last_action) for each in saved]
+            ),
             "ram": torch.tensor(self._ram),
             "frames": self._frames,
         }
@@ -213,62 +222,57 @@ class Atari(Environment):
                 f"the state has {len(state['emulators'])} copies, not {len(self._ram)}"
             )
         parts = zip(state["emulators"], state["screens"], state["counters"].tolist(), strict=True)
-        snapshots = [
-            Snapshot(_as_bytes(emulator), _as_bytes(screen), *counters)
+        checkpoints = [
+            Checkpoint(_as_bytes(emulator), _as_bytes(screen), *counters)
             for emulator, screen, counters in parts
         ]
-        for rack in self._racks:
-            rack.send("load", [snapshots[copy] for copy in rack.copies])
-            rack.receive()
+        for group in self._groups:
+            group.send("load", [checkpoints[copy] for copy in group.copies])
+            group.receive()
         self._ram = state["ram"].cpu().numpy().copy()
         self._frames = [frame.to(self.setup.device, copy=True) for frame in state["frames"]]
 
     def close(self) -> None:
-        for rack in self._racks:
-            rack.close()
+        for group in self._groups:
+            group.close()
 
     def _finish_step(self) -> Step:
         if not self._stepping:
             raise RuntimeError("this step has already been waited for")
-        for rack in self._racks:
-            rack.receive()
+        for group in self._groups:
+            group.receive()
         self._stepping = False
-        board = self._board
-        final_ram, terminated, truncated = (
-            board["final_ram"],
-            board["terminated"],
-            board["truncated"],
-        )
+        buffer = self._buffer
+        final_ram = buffer["final_ram"]
+        terminated, truncated = buffer["terminated"], buffer["truncated"]
         ended = np.flatnonzero(terminated | truncated)
         self._ram[:] = final_ram
         if ended.size:
-            self._ram[ended] = board["first_ram"][ended]
+            self._ram[ended] = buffer["first_ram"][ended]
         if self._pixels:
             observation, final = self._stack_frames(ended)
         else:
-            observation, final = self._show(self._ram), self._show(final_ram)
+            observation, final = self._observe_ram(self._ram), self._observe_ram(final_ram)
         return Step(
             observation,
             final,
-            self._upload(board["reward"]),
+            self._upload(buffer["reward"]),
             self._upload(terminated),
             self._upload(truncated),
             self._facts(final_ram),
         )
 
-    def _show(self, ram: NDArray[np.uint8]) -> Tensor:
+    def _observe_ram(self, ram: NDArray[np.uint8]) -> Tensor:
         """The RAM as the agent observes it."""
         return self._upload(ram if self._order is None else ram[:, self._order])
 
     def _stack_frames(self, ended: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
         """The next and the final observations. Only the newest frame goes to the device."""
-        frames = [*self._frames[1:], self._upload(self._board["final_picture"][:, None])]
+        frames = [*self._frames[1:], self._upload(self._buffer["final_frame"][:, None])]
         observation = final = torch.cat(frames, dim=1)
         if ended.size:
-            rows, first = (
-                self._upload(ended),
-                self._upload(self._board["first_picture"][ended, None]),
-            )
+            rows = self._upload(ended)
+            first = self._upload(self._buffer["first_frame"][ended, None])
             frames = [frame.index_put((rows,), first) for frame in frames]
             observation = torch.cat(frames, dim=1)
         self._frames = frames
@@ -298,9 +302,9 @@ class Atari(Environment):
 
     def _call(self, method: str) -> list[Any]:
         self._require_idle()
-        for rack in self._racks:
-            rack.send(method)
-        return [rack.receive() for rack in self._racks]
+        for group in self._groups:
+            group.send(method)
+        return [group.receive() for group in self._groups]
 
     def _require_idle(self) -> None:
         if self._stepping:

@@ -26,7 +26,7 @@ _LEFT_LADDER, _MIDDLE_LADDER, _ROPE, _RIGHT_LADDER = 21, 77, 109, 133
 _LEFT_GAP, _RIGHT_GAP = 60, 95
 
 
-def copes(frame_skip: int, sticky: float, max_frames: int) -> bool:
+def supports(frame_skip: int, sticky: float, max_frames: int) -> bool:
     """Whether the script has been found to leave the room under these settings."""
     return frame_skip <= 4 and sticky <= 0.5 and max_frames >= 1_000
 

@@ -49,14 +49,14 @@ VARYING_STARTS = frozenset(
 
 
 @dataclass(frozen=True)
-class Cartridge:
+class Rom:
     path: Path
     sha256: str
     actions: int
     """The size of the game's minimal action set."""
 
 
-def power_on(rom: Path) -> ALEInterface:
+def load_emulator(rom: Path) -> ALEInterface:
     """A deterministic emulator that plays one frame per action."""
     ALEInterface.setLoggerMode(LoggerMode.Error)
     ale = ALEInterface()
@@ -69,7 +69,7 @@ def power_on(rom: Path) -> ALEInterface:
 
 
 @functools.cache
-def cartridge(game: str) -> Cartridge:
+def rom(game: str) -> Rom:
     """Find a game's ROM, or raise ValueError."""
     games = roms.get_all_rom_ids()
     path = roms.get_rom_path(game) if game in games else None
@@ -79,5 +79,5 @@ def cartridge(game: str) -> Cartridge:
     # Loading an unsupported ROM would end the process.
     if ALEInterface.isSupportedROM(str(path)) is None:
         raise ValueError(f"game: ale-py cannot run {game!r} for a single player")
-    actions = len(power_on(path).getMinimalActionSet())
-    return Cartridge(path, hashlib.sha256(path.read_bytes()).hexdigest(), actions)
+    actions = len(load_emulator(path).getMinimalActionSet())
+    return Rom(path, hashlib.sha256(path.read_bytes()).hexdigest(), actions)

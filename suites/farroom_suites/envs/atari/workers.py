@@ -1,7 +1,7 @@
-"""Racks in worker processes, since the emulator holds the GIL.
+"""Emulator groups in worker processes, since the emulator holds the GIL.
 
 A worker is a fresh interpreter and not a fork, so it inherits no CUDA context, threads or other
-workers' sockets. The board lies in a file without a name, which goes when its last user does.
+workers' sockets. The buffer is an anonymous file, freed when its last user exits.
 """
 
 import itertools
@@ -20,14 +20,16 @@ from typing import IO, Any
 
 import numpy as np
 
-from farroom_suites.envs.atari.console import Rules
-from farroom_suites.envs.atari.rack import SLOT, Board, Rack
+from farroom_suites.envs.atari.emulator import EmulatorSettings
+from farroom_suites.envs.atari.group import STEP_RECORD, EmulatorGroup, StepBuffer
 
 
-class RemoteRack:
-    """Calls a `Rack`'s methods in a worker: `send` starts one and `receive` waits for it."""
+class RemoteGroup:
+    """An `EmulatorGroup` in a worker: `send` starts a method, and `receive` waits for it."""
 
-    def __init__(self, rules: Rules, keys: Sequence[int], copies: range, memory: int) -> None:
+    def __init__(
+        self, settings: EmulatorSettings, keys: Sequence[int], copies: range, memory: int
+    ) -> None:
         self.copies = copies
         self._connection, far_end = Pipe()
         with far_end:
@@ -41,45 +43,47 @@ class RemoteRack:
                 process_group=0,
             )
         self.close = weakref.finalize(self, _stop, self._process, self._connection, os.getpid())
-        self._connection.send((rules, [keys[copy] for copy in copies], copies))
+        self._connection.send((settings, [keys[copy] for copy in copies], copies))
 
     def send(self, method: str, *arguments: Any) -> None:
         try:
             self._connection.send((method, arguments))
         except ConnectionError:
-            raise self._death() from None
+            raise self._exit_error() from None
 
     def receive(self) -> Any:
         try:
             return self._connection.recv()
         except (EOFError, ConnectionError):
-            raise self._death() from None
+            raise self._exit_error() from None
 
-    def _death(self) -> RuntimeError:
+    def _exit_error(self) -> RuntimeError:
         status = self._process.wait()
         cause = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         copies = f"{self.copies[0]} to {self.copies[-1]}"
         return RuntimeError(f"the Atari worker for copies {copies} {cause}")
 
 
-def start_workers(rules: Rules, keys: Sequence[int], count: int) -> tuple[Board, list[RemoteRack]]:
-    """Share the copies out evenly among `count` workers."""
+def start_workers(
+    settings: EmulatorSettings, keys: Sequence[int], count: int
+) -> tuple[StepBuffer, list[RemoteGroup]]:
+    """Divide the copies evenly among `count` workers."""
     edges = [len(keys) * worker // count for worker in range(count + 1)]
-    with _nameless_file() as memory:
-        memory.truncate(len(keys) * SLOT.itemsize)
+    with _anonymous_file() as memory:
+        memory.truncate(len(keys) * STEP_RECORD.itemsize)
         shares = itertools.starmap(range, itertools.pairwise(edges))
-        racks = [RemoteRack(rules, keys, share, memory.fileno()) for share in shares]
-        return _map_board(memory.fileno()), racks
+        groups = [RemoteGroup(settings, keys, share, memory.fileno()) for share in shares]
+        return _map_buffer(memory.fileno()), groups
 
 
-def _nameless_file() -> IO[bytes]:
+def _anonymous_file() -> IO[bytes]:
     if sys.platform == "linux" and hasattr(os, "memfd_create"):
         return os.fdopen(os.memfd_create("farroom-atari"), "r+b")
     return tempfile.TemporaryFile()
 
 
-def _map_board(memory: int) -> Board:
-    return np.frombuffer(mmap.mmap(memory, 0), SLOT)
+def _map_buffer(memory: int) -> StepBuffer:
+    return np.frombuffer(mmap.mmap(memory, 0), STEP_RECORD)
 
 
 def _stop(process: subprocess.Popen[bytes], connection: Connection, owner: int) -> None:
@@ -102,11 +106,11 @@ def _serve(socket: int, memory: int, parent: int) -> None:
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     connection = Connection(socket)
     try:
-        rules, keys, copies = connection.recv()
-        rack = Rack(rules, keys, _map_board(memory)[copies.start : copies.stop])
+        settings, keys, copies = connection.recv()
+        group = EmulatorGroup(settings, keys, _map_buffer(memory)[copies.start : copies.stop])
         while True:
             method, arguments = connection.recv()
-            connection.send(getattr(rack, method)(*arguments))
+            connection.send(getattr(group, method)(*arguments))
     except (EOFError, ConnectionError):
         return
 
