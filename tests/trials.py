@@ -21,7 +21,7 @@ from farroom.measuring.evaluation import Evaluation
 from farroom.measuring.meter import Meter
 from farroom.measuring.trial import Trial, TrialSpec
 from farroom_agents import CATALOGUE
-from farroom_suites.envs.dice import Dice
+from farroom_suites.envs.counter_rng import CounterRNG
 from farroom_suites.envs.maze.environment import Maze
 
 CPU = torch.device("cpu")
@@ -173,7 +173,7 @@ class Signs(Environment):
         return Blueprint(spaces, 1, 6, True, has_success=True, has_expert=True)
 
     def reset(self):
-        self.dice = Dice(self.setup, "signs")
+        self.dice = CounterRNG(self.setup, "signs")
         shape, device = (3, self.setup.copies), self.setup.device
         self.passed, self.elapsed, self.time = torch.zeros(shape, dtype=torch.int64, device=device)
         self.sign = self.dice.roll(self.time) % 2

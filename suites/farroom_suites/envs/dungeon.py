@@ -1,6 +1,7 @@
 """A chain of rooms, each with a key and a locked door. The layout can change every episode."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,8 +11,8 @@ from torch import Tensor
 
 from farroom.api import Atlas, Blueprint, Config, Facts, Setup, Spaces, stream_seed
 from farroom_suites.envs import tiles
-from farroom_suites.envs.dice import SIDES, scramble
-from farroom_suites.envs.program import Move, Program
+from farroom_suites.envs.counter_rng import RANGE, hash32
+from farroom_suites.envs.tensor_environment import TensorEnvironment, Time, Transition
 
 SIZE = 5
 MIDDLE = SIZE // 2
@@ -28,10 +29,10 @@ _SITUATIONS = 2 * SIZE * SIZE
 
 
 class DungeonConfig(Config):
-    rooms: int = Field(5, ge=1, le=64, description="Rooms to pass through.")
-    layout_seed: int = Field(0, ge=0, description="Chooses keys, doors, gaps and wallpaper.")
-    changing: bool = Field(False, description="Every episode has a new layout instead.")
-    partitions: bool = Field(True, description="A wall with one gap divides each room.")
+    rooms: int = Field(5, ge=1, le=64, description="Number of rooms to pass through.")
+    layout_seed: int = Field(0, ge=0, description="Seed of the keys, doors, gaps and wallpaper.")
+    changing: bool = Field(False, description="Draw a new layout for every episode.")
+    partitions: bool = Field(True, description="Divide each room by a wall with one gap.")
 
 
 class Plans:
@@ -76,11 +77,22 @@ class Plans:
 plans = cache(Plans)
 
 
-class Dungeon(Program):
-    """The state is (layout, room, the room's design, situation). Doors lock behind the walker."""
+class State(NamedTuple):
+    layout: Tensor
+    """The seed of every room's design."""
+    room: Tensor
+    design: Tensor
+    """A hash of the layout and the room, which gives the room's plan and wallpaper."""
+    situation: Tensor
+    """The index of (holding the key, row, column)."""
+
+
+class Dungeon(TensorEnvironment[State]):
+    """Leaving the last room gives the only reward. Doors lock behind the walker."""
 
     Config = DungeonConfig
     config: DungeonConfig
+    state_type = State
 
     @classmethod
     def blueprint(cls, config: DungeonConfig) -> Blueprint:
@@ -100,41 +112,44 @@ class Dungeon(Program):
     def __init__(self, config: DungeonConfig, setup: Setup) -> None:
         super().__init__(config, setup, STEPS_PER_ROOM * config.rooms)
         self._plans = every = plans(config.partitions)
-        self._moves, self._best = self.table(every.moves.ravel()), self.table(every.best.ravel())
-        self._views = self.table(every.views).flatten(0, 1)
+        self._moves, self._best = (
+            self.constant(every.moves.ravel()),
+            self.constant(every.best.ravel()),
+        )
+        self._views = self.constant(every.views).flatten(0, 1)
         papers = np.arange(1 << WALLPAPER_BITS)[:, None] >> np.arange(WALLPAPER_BITS) & 1
-        self._wallpapers = self.table(papers, torch.float32)
-        self._layout = stream_seed(config.layout_seed, "dungeon layout") % SIDES
+        self._wallpapers = self.constant(papers, torch.float32)
+        self._layout = stream_seed(config.layout_seed, "dungeon layout") % RANGE
 
-    def begin(self) -> Tensor:
-        zero = torch.zeros_like(self.episode)
-        layout = self.roll(1)[:, 0] if self.config.changing else zero + self._layout
-        return torch.stack([layout, zero, scramble(layout), zero + MIDDLE * SIZE], 1)
+    def initial_state(self, time: Time) -> State:
+        zero = torch.zeros_like(time.episode)
+        changing = self.config.changing
+        layout = self.integers(1, time.episode)[:, 0] if changing else zero + self._layout
+        return State(layout, zero, hash32(layout), zero + MIDDLE * SIZE)
 
-    def _rule(self, state: Tensor) -> Tensor:
-        plan = (state[:, 2] >> WALLPAPER_BITS) % len(self._plans.best)
-        return torch.add(state[:, 3], plan, alpha=_SITUATIONS)
+    def _table_row(self, state: State) -> Tensor:
+        plan = (state.design >> WALLPAPER_BITS) % len(self._plans.best)
+        return torch.add(state.situation, plan, alpha=_SITUATIONS)
 
-    def move(self, action: Tensor) -> Move:
-        layout, room, _, _ = self.state.unbind(1)
-        to = self._moves.take(torch.add(action, self._rule(self.state), alpha=len(MOVES)))
-        room, situation = room + (to >= _SITUATIONS), to % _SITUATIONS
-        state = torch.stack([layout, room, scramble(layout + room * SIDES), situation], 1)
+    def transition(self, state: State, action: Tensor, time: Time) -> Transition[State]:
+        to = self._moves.take(torch.add(action, self._table_row(state), alpha=len(MOVES)))
+        room, situation = state.room + (to >= _SITUATIONS), to % _SITUATIONS
         out = room == self.config.rooms
         inside = room - out.long()
-        tile = torch.where(out, self.state[:, 3], situation) % (SIZE * SIZE)
-        return Move(state, out.float(), out, Facts(out, inside, inside * SIZE * SIZE + tile))
+        tile = torch.where(out, state.situation, situation) % (SIZE * SIZE)
+        state = State(state.layout, room, hash32(state.layout + room * RANGE), situation)
+        return state, out.float(), out, Facts(out, inside, inside * SIZE * SIZE + tile)
 
-    def see(self, state: Tensor) -> Tensor:
-        wallpaper = self._wallpapers.index_select(0, state[:, 2] % len(self._wallpapers))
-        return torch.cat([self._views.index_select(0, self._rule(state)), wallpaper], 1)
+    def observe(self, state: State, time: Time) -> Tensor:
+        wallpaper = self._wallpapers.index_select(0, state.design % len(self._wallpapers))
+        return torch.cat([self._views.index_select(0, self._table_row(state)), wallpaper], 1)
 
     def expert(self) -> Tensor:
-        return self._best.take(self._rule(self.state))
+        return self._best.take(self._table_row(self.state))
 
     def _draw(self, layout: int, walker: tuple[int, int] | None) -> NDArray[np.uint8]:
         every, rooms = self._plans, self.config.rooms
-        designs = scramble(layout + torch.arange(rooms) * SIDES) >> WALLPAPER_BITS
+        designs = hash32(layout + torch.arange(rooms) * RANGE) >> WALLPAPER_BITS
         walls, marks = np.ones((SIZE + 2, rooms * (SIZE + 1) + 1), bool), []
         at_room, situation = walker or (0, 0)
         for room, plan in enumerate((designs % len(every.best)).tolist()):
@@ -151,7 +166,7 @@ class Dungeon(Program):
         return tiles.draw(walls, marks)
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
-        layout, room, _, situation = self.state[copy].tolist()
+        layout, room, _, situation = (int(field[copy]) for field in self.state)
         return self._draw(layout, (room, situation))
 
     def atlas(self) -> Atlas | None:

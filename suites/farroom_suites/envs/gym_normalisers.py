@@ -29,7 +29,7 @@ class _RewardTap(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 class Normalisers:
-    """Those of one copy, wherever they are nested. Any that its author froze is left alone."""
+    """One copy's normalising wrappers, at any depth, but for those that are already frozen."""
 
     def __init__(self, env: GymEnv) -> None:
         chain, every = _chain(env), _nested(env, {})
@@ -45,7 +45,7 @@ class Normalisers:
                 # one's. A variance that stays at 1 leaves the reward raw.
                 layer.update_running_mean = False
         self.tap: _RewardTap | None = None
-        """Lies under the innermost wrapper that normalises or clips the reward."""
+        """Reads the raw reward, under the innermost wrapper that normalises or clips it."""
         scalers = [layer for layer in chain if isinstance(layer, NormalizeReward | ClipReward)]
         if scalers:
             self.tap = scalers[-1].env = _RewardTap(scalers[-1].env)

@@ -29,7 +29,7 @@ def score_range(spec: EnvSpec, options: dict[str, Any], horizon: int) -> tuple[f
 
 
 def score_bounds(spec: EnvSpec, options: dict[str, Any], horizon: int) -> Bounds:
-    """The least and the most that an episode of up to `horizon` steps can score."""
+    """The lowest and the highest possible score of an episode of up to `horizon` steps."""
     if not options.keys() <= _OPTIONS_THAT_KEEP_REWARDS:
         return None, None
     if spec.entry_point == "ale_py.env:AtariEnv":

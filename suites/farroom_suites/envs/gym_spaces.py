@@ -1,4 +1,4 @@
-"""Gymnasium's spaces in the contract's terms."""
+"""Conversions between Gymnasium's spaces and farroom's `Spaces`."""
 
 import math
 import warnings

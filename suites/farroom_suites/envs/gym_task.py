@@ -1,4 +1,4 @@
-"""Any Gymnasium environment behind the contract.
+"""Any Gymnasium environment as a farroom environment.
 
 Copies are stepped and reset here, not by a Gymnasium vector environment, whose default is to spend
 a whole step on each reset.
@@ -35,13 +35,13 @@ class GymConfig(Config):
         description="Steps until truncation; by default the environment's own limit, or 27,000.",
     )
     success_at: Literal["last_step", "any_step"] = Field(
-        "last_step", description="Where info['is_success'] makes an episode a success."
+        "last_step", description="The steps at which info['is_success'] counts as success."
     )
 
 
 @dataclass(frozen=True)
 class _Format:
-    """The contract's `GymnasiumFormat`."""
+    """Implements `GymnasiumFormat`."""
 
     observation_space: object
     action_space: object
@@ -51,8 +51,8 @@ class _Format:
 
 
 @dataclass(frozen=True)
-class _Survey:
-    """What building one copy revealed."""
+class _Probe:
+    """What is learnt about an environment by building one copy of it."""
 
     blueprint: Blueprint
     observations: gym_spaces.Observations
@@ -61,7 +61,7 @@ class _Survey:
     renders: bool
 
 
-_surveys: dict[str, _Survey] = {}
+_probes: dict[str, _Probe] = {}
 
 
 class GymTask(Environment):
@@ -71,9 +71,9 @@ class GymTask(Environment):
 
     def __init__(self, config: GymConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        self._survey = survey = _survey(config)
-        rendering = setup.rendering and survey.renders
-        self._envs = [_make(config, survey.blueprint.horizon, rendering) for _ in setup.numbers]
+        self._probe = probe = _probe(config)
+        rendering = setup.rendering and probe.renders
+        self._envs = [_make(config, probe.blueprint.horizon, rendering) for _ in setup.numbers]
         self._normalisers = [Normalisers(env) for env in self._envs]
         if setup.statistics:
             for normalisers in self._normalisers:
@@ -83,11 +83,11 @@ class GymTask(Environment):
 
     @classmethod
     def blueprint(cls, config: GymConfig) -> Blueprint:
-        return _survey(config).blueprint
+        return _probe(config).blueprint
 
     @classmethod
     def gymnasium_format(cls, config: GymConfig) -> _Format:
-        return _survey(config).format
+        return _probe(config).format
 
     def reset(self) -> Tensor:
         firsts = []
@@ -95,37 +95,37 @@ class GymTask(Environment):
             seed = self.setup.recorded_seed
             if seed is None:  # Many simulators take no more than 31 bits.
                 seed = stream_seed(self.setup.seed, f"gym/{copy}/{self._resumed_at}") >> 32
-            firsts.append(self._survey.observations.convert(env.reset(seed=seed)[0]))
+            firsts.append(self._probe.observations.convert(env.reset(seed=seed)[0]))
         return self._upload(firsts)
 
     def step(self, action: Tensor) -> Step:
-        survey, any_step = self._survey, self.config.success_at == "any_step"
+        probe, any_step = self._probe, self.config.success_at == "any_step"
         observations, finals, rewards, terminations, truncations = [], [], [], [], []
         successes, reports, raw_rewards = [], [], []
         for copy, chosen in zip(range(len(self._envs)), action.numpy(force=True), strict=True):
             env = self._envs[copy]
             if self._taps:
                 self._taps[copy].total = 0.0
-            seen, reward, terminated, truncated, info = env.step(survey.actions.convert(chosen))
+            seen, reward, terminated, truncated, info = env.step(probe.actions.convert(chosen))
             if self._taps:
                 raw_rewards.append(self._taps[copy].total)
             terminated = bool(scalar(terminated, "terminated"))
             done = terminated or bool(scalar(truncated, "truncated"))
-            observation = survey.observations.convert(seen)
+            observation = probe.observations.convert(seen)
             finals.append(observation)
             rewards.append(float(scalar(reward, "reward")))
             terminations.append(terminated)
             truncations.append(done and not terminated)
-            said = info.get("is_success")
-            reports.append(said is not None)
-            counts = said is not None and (done or any_step)
-            successes.append(counts and bool(scalar(said, "is_success")))
+            success = info.get("is_success")
+            reports.append(success is not None)
+            counts = success is not None and (done or any_step)
+            successes.append(counts and bool(scalar(success, "is_success")))
             if done:
-                observation = survey.observations.convert(env.reset()[0])
+                observation = probe.observations.convert(env.reset()[0])
             observations.append(observation)
         self._steps += 1
         facts = Facts(raw_reward=self._upload(raw_rewards, np.float32) if self._taps else None)
-        if survey.blueprint.has_success:
+        if probe.blueprint.has_success:
             facts = facts._replace(
                 success=self._upload(successes), success_reported=self._upload(reports)
             )
@@ -143,7 +143,7 @@ class GymTask(Environment):
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
         env = self._envs[copy]
-        if not self._survey.renders:
+        if not self._probe.renders:
             raise NotImplementedError(f"{self.config.id} has no rgb_array render mode")
         env.unwrapped.render_mode = "rgb_array"  # Not every constructor takes it.
         try:
@@ -185,15 +185,15 @@ def _make(config: GymConfig, max_steps: int | None, rendering: bool) -> GymEnv:
         raise ValueError(f"cannot make {config.id!r}: {type(error).__name__}: {error}") from error
 
 
-def _survey(config: GymConfig) -> _Survey:
+def _probe(config: GymConfig) -> _Probe:
     key = repr(config)
-    if key not in _surveys:
+    if key not in _probes:
         with _make(config, config.max_steps, rendering=False) as env:
-            _surveys[key] = _examine(config, env)
-    return _surveys[key]
+            _probes[key] = _examine(config, env)
+    return _probes[key]
 
 
-def _examine(config: GymConfig, env: GymEnv) -> _Survey:
+def _examine(config: GymConfig, env: GymEnv) -> _Probe:
     spec = gym_registry.find(config.id)
     observations = gym_spaces.observations(env.observation_space)
     actions = gym_spaces.actions(env.action_space)
@@ -233,7 +233,7 @@ def _examine(config: GymConfig, env: GymEnv) -> _Survey:
         success_at_any_step=config.success_at == "any_step",
     )
     renders = "rgb_array" in env.metadata.get("render_modes", ())
-    return _Survey(blueprint, observations, actions, recorded, renders)
+    return _Probe(blueprint, observations, actions, recorded, renders)
 
 
 def _inner_limit(env: GymEnv) -> int | None:

@@ -36,7 +36,7 @@ def _codes() -> NDArray[np.float32]:
 
 
 class MiniGridConfig(Config):
-    id: str = Field("MiniGrid-KeyCorridorS3R3-v0", description="The task's Gymnasium id.")
+    id: str = Field("MiniGrid-KeyCorridorS3R3-v0", description="The MiniGrid task's Gymnasium id.")
 
 
 def _original(name: str) -> Any:
@@ -53,7 +53,7 @@ def _original(name: str) -> Any:
     return gymnasium.make(name, disable_env_checker=True, render_mode="rgb_array").unwrapped
 
 
-class Originals:
+class MiniGridBatch:
     def __init__(self, name: str, seeds: list[int]) -> None:
         self.envs = [_original(name) for _ in seeds]
         for env, seed in zip(self.envs, seeds, strict=True):
@@ -69,7 +69,7 @@ class Originals:
         return images, np.array(reward), np.array(terminated), np.array(truncated)
 
 
-class Port:
+class EnvPoolBatch:
     def __init__(self, name: str, seeds: list[int]) -> None:
         import envpool
 
@@ -115,7 +115,7 @@ class MiniGrid(Environment):
         seeds = [
             stream_seed(setup.seed, f"minigrid/{c}/{self._steps}") >> 32 for c in setup.numbers
         ]
-        self._worlds = (Originals if setup.evaluation else Port)(self.config.id, seeds)
+        self._worlds = (MiniGridBatch if setup.evaluation else EnvPoolBatch)(self.config.id, seeds)
         return self._see(self._worlds.reset(np.arange(setup.copies)))
 
     def step(self, action: Tensor) -> Step:
@@ -134,6 +134,6 @@ class MiniGrid(Environment):
         return self._codes.index_select(0, tiles.to(self.setup.device)).view(len(images), -1)
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
-        if not isinstance(self._worlds, Originals):
+        if not isinstance(self._worlds, MiniGridBatch):
             raise NotImplementedError("MiniGrid is drawn only in evaluation")
         return np.asarray(self._worlds.envs[copy].render())

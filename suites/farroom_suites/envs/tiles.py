@@ -1,4 +1,4 @@
-"""Pictures of grids, for people."""
+"""Rendering of grid worlds."""
 
 from collections.abc import Iterable
 

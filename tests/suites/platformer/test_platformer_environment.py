@@ -105,7 +105,7 @@ def test_reaching_the_flag_on_the_last_step_is_not_a_truncation():
             break
     env.load_state_dict(before)
     action = env.expert()
-    env.steps.fill_(47)
+    env.elapsed.fill_(47)
     step = env.step(action)
     assert (step.reward.item(), step.terminated.item(), step.truncated.item()) == (1, True, False)
 
@@ -114,7 +114,7 @@ def test_the_secret_room_is_the_last_room_and_the_expert_finds_the_way_out():
     env = build(1, max_steps=200)
     level, graph, _ = env.courses[0]
     on_pipe = (graph.bodies.x == 2 * level.warps[0].column) & graph.grounded
-    env.body.fill_(np.flatnonzero(on_pipe)[0])
+    env.state.body.fill_(np.flatnonzero(on_pipe)[0])
     assert env.step(everyone(env, Action.DUCK)).facts.room.item() == 2
     assert expert_success(env) == 1
 
@@ -164,7 +164,7 @@ def test_the_expert_recovers_from_random_play():
     generator = torch.Generator().manual_seed(0)
     for _ in range(40):
         env.step(torch.randint(len(Action), (256,), generator=generator))
-    assert len(env.body.unique()) > 100
+    assert len(env.state.body.unique()) > 100
     assert expert_success(env) > 0.9
 
 
@@ -216,14 +216,14 @@ def test_a_copy_does_not_depend_on_the_rest_of_the_batch():
 @pytest.mark.parametrize("settings", [{}, BUSY])
 def test_state_changes_in_place_and_results_belong_to_the_caller(settings):
     env, twin = build(**settings), build(**settings)
-    addresses = [tensor.data_ptr() for tensor in env.state_dict().values()]
+    addresses = [tensor.data_ptr() for tensor in (*env.state, *env.time, env.last_action)]
     env.reset().fill_(1)
     action = env.expert()
     for tensor in [*fields(env.step(action)), action]:
         tensor.fill_(1)
     twin.step(twin.expert())
     assert same(stumble(env), stumble(twin))
-    assert addresses == [tensor.data_ptr() for tensor in env.state_dict().values()]
+    assert addresses == [tensor.data_ptr() for tensor in (*env.state, *env.time, env.last_action)]
 
 
 @both_observations

@@ -86,7 +86,7 @@ def test_a_dungeons_door_opens_only_for_its_key():
     seen, generator, crossed = env.reset(), torch.Generator().manual_seed(0), 0
     for _ in range(100):
         wanders = torch.rand(256, generator=generator) < 0.7
-        room = env.state[:, 1].clone()
+        room = env.state.room.clone()
         step = env.step(torch.randint(4, (256,), generator=generator).where(wanders, env.expert()))
         crosses = step.facts.room > room
         assert seen[crosses, -13].all()
@@ -151,7 +151,7 @@ def test_the_wall_moves_in_training_and_for_evaluation_but_not_for_demonstration
         env.reset()
         moved[use] = []
         for _ in range(3):
-            moved[use].append(int(env.state[0, 2]))
+            moved[use].append(int(env.state.wall_moved[0]))
             for _ in range(32):
                 env.step(env.expert())
     assert moved == {"training": [0, 0, 1], "evaluation": [1, 1, 1], "demonstration": [0, 0, 0]}

@@ -1,6 +1,7 @@
 """Reaching a beacon, seen from above by the agent and from an angle in the expert's videos."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,23 +11,23 @@ from torch import Tensor
 
 from farroom.api import Blueprint, Config, Facts, Setup, Spaces
 from farroom_suites.envs.maze.layout import MOVES, REMOTE
-from farroom_suites.envs.program import Move, Program
 from farroom_suites.envs.ranges import random_to_expert
+from farroom_suites.envs.tensor_environment import TensorEnvironment, Time, Transition
 
 PIXELS = 12
 STRIDE, RADIUS, NEAR = 0.2, 0.45, 0.3
 HORIZON = 16
 SPACES = Spaces((3, PIXELS, PIXELS), torch.uint8, REMOTE)
-OWN_FLOOR, FILMED_FLOOR = (20, 20, 30), (70, 70, 150)
+OWN_FLOOR, VIDEO_FLOOR = (20, 20, 30), (70, 70, 150)
 WALKER, BEACON = (180, 0, 0), (0, 180, 0)
 
 
 class BeaconConfig(Config):
     turn: float = Field(
-        50.0, ge=-180, le=180, description="Degrees that the other camera is turned."
+        50.0, ge=-180, le=180, description="Rotation of the expert's camera, in degrees."
     )
     tilt: float = Field(
-        40.0, ge=0, le=70, description="Degrees that it is tilted from the vertical."
+        40.0, ge=0, le=70, description="Tilt of the expert's camera from the vertical, in degrees."
     )
 
 
@@ -41,10 +42,16 @@ def floor_under_pixels(turn: float, tilt: float) -> Tensor:
     return torch.stack([cos * y - sin * x, sin * y + cos * x], -1)
 
 
-class Beacon(Program):
-    """The state is the walker's place and the beacon's. Each step near the beacon pays 1."""
+class State(NamedTuple):
+    walker: Tensor
+    beacon: Tensor
+
+
+class Beacon(TensorEnvironment[State]):
+    """The walker and the beacon each have a position, [B, 2]. Each step near the beacon pays 1."""
 
     Config = BeaconConfig
+    state_type = State
 
     @classmethod
     def blueprint(cls, config: BeaconConfig) -> Blueprint:
@@ -62,31 +69,30 @@ class Beacon(Program):
 
     def __init__(self, config: BeaconConfig, setup: Setup) -> None:
         super().__init__(config, setup, HORIZON)
-        filmed = setup.demonstration and "videos" in setup.grants
-        floor = floor_under_pixels(config.turn, config.tilt) if filmed else floor_under_pixels(0, 0)
+        video = setup.demonstration and "videos" in setup.grants
+        floor = floor_under_pixels(config.turn, config.tilt) if video else floor_under_pixels(0, 0)
         self._floor = floor.view(-1, 2).T.contiguous().to(setup.device)
-        self._ground = self.table(FILMED_FLOOR if filmed else OWN_FLOOR, torch.float32)[:, None]
-        self._colours = self.table([WALKER, BEACON], torch.float32).T
-        self._strides = STRIDE * self.table(MOVES[:REMOTE], torch.float32)
+        self._ground = self.constant(VIDEO_FLOOR if video else OWN_FLOOR, torch.float32)[:, None]
+        self._colours = self.constant([WALKER, BEACON], torch.float32).T
+        self._strides = STRIDE * self.constant(MOVES[:REMOTE], torch.float32)
 
-    def begin(self) -> Tensor:
-        return 0.7 * self.uniform(4)
+    def initial_state(self, time: Time) -> State:
+        return State(*(0.7 * self.uniform(4, time.episode)).chunk(2, 1))
 
-    def move(self, action: Tensor) -> Move:
-        beacon = self.state[:, 2:]
-        walker = (self.state[:, :2] + self._strides.index_select(0, action)).clamp(-0.9, 0.9)
-        near = (walker - beacon).norm(dim=1) < NEAR
-        facts = Facts(near & (self.elapsed == HORIZON))
-        return Move(torch.cat([walker, beacon], 1), near.float(), torch.zeros_like(near), facts)
+    def transition(self, state: State, action: Tensor, time: Time) -> Transition[State]:
+        walker = (state.walker + self._strides.index_select(0, action)).clamp(-0.9, 0.9)
+        near = (walker - state.beacon).norm(dim=1) < NEAR
+        facts = Facts(near & (time.step == HORIZON))
+        return State(walker, state.beacon), near.float(), torch.zeros_like(near), facts
 
-    def see(self, state: Tensor) -> Tensor:
-        apart = (state.view(-1, 2, 2, 1) - self._floor).square().sum(2)  # [B, thing, pixel]
+    def observe(self, state: State, time: Time) -> Tensor:
+        apart = (torch.stack(state, 1)[..., None] - self._floor).square().sum(2)  # [B, 2, pixel]
         glow = (1 - apart / RADIUS**2).clamp(min=0)
         return (self._ground + self._colours @ glow).byte().view(-1, *SPACES.shape)
 
     def expert(self) -> Tensor:
-        return ((self.state[:, 2:] - self.state[:, :2]) @ self._strides.T).argmax(1)
+        return ((self.state.beacon - self.state.walker) @ self._strides.T).argmax(1)
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
-        picture = self.see(self.state)[copy].permute(1, 2, 0).cpu().numpy()
+        picture = self.observe(self.state, self.time)[copy].permute(1, 2, 0).cpu().numpy()
         return picture.repeat(16, 0).repeat(16, 1)

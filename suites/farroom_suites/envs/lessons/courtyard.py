@@ -1,16 +1,18 @@
 """A yard with a fountain to stay at, a wall that can move, and an expert who may have habits."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
-from farroom.api import Atlas, Blueprint, Config, Facts, Setup, Spaces, stream_seed
+from farroom.api import Atlas, Blueprint, Config, Facts, Setup, Spaces, Step, stream_seed
 from farroom_suites.envs import tiles
 from farroom_suites.envs.maze.layout import MOVES, distances
-from farroom_suites.envs.program import Move, Program
 from farroom_suites.envs.ranges import random_to_expert
+from farroom_suites.envs.tensor_environment import TensorEnvironment, Time, Transition
 
 SIDE = 7
 TILES = SIDE * SIDE
@@ -19,17 +21,28 @@ HORIZON = 32
 
 class CourtyardConfig(Config):
     layout_seed: int = Field(
-        0, ge=0, description="Chooses the fountain's place and the wall's gap."
+        0, ge=0, description="Seed of the fountain's position and the wall's gap."
     )
-    gesture_bits: int = Field(0, ge=0, le=6, description="Each move comes with 2 ** this gestures.")
-    habits: bool = Field(True, description="The expert's gesture follows its mood, else it is 0.")
+    gesture_bits: int = Field(
+        0, ge=0, le=6, description="Bits of gesture in each action. Gestures change nothing."
+    )
+    habits: bool = Field(
+        True, description="The expert's gesture copies the observed mood bits; if false, it is 0."
+    )
     wall_moves_at: int | None = Field(
         None, ge=1, description="The training step from which the gap is at the wall's other end."
     )
 
 
-class Courtyard(Program):
-    """The state is (tile, mood, whether the wall has moved). Each step at the fountain pays 1.
+class State(NamedTuple):
+    tile: Tensor
+    mood: Tensor
+    """Random bits, new at every step."""
+    wall_moved: Tensor
+
+
+class Courtyard(TensorEnvironment[State]):
+    """Each step at the fountain pays 1.
 
     An action is a move, plus 5 times a gesture that changes nothing. The observation is a one-hot
     row and column, then the mood: random bits. It never shows the wall. A wall that moves is in its
@@ -38,7 +51,8 @@ class Courtyard(Program):
 
     Config = CourtyardConfig
     config: CourtyardConfig
-    saved = (*Program.saved, "_steps")
+    saved = (*TensorEnvironment.saved, "_steps")
+    state_type = State
 
     @classmethod
     def blueprint(cls, config: CourtyardConfig) -> Blueprint:
@@ -71,39 +85,41 @@ class Courtyard(Program):
         moves = np.stack([np.where(wall[ahead], np.arange(TILES), ahead) for wall in self._walls])
         best = np.stack([distances(each, self._goal)[each].argmin(0) for each in moves])
         best[:, self._goal] = len(MOVES) - 1
-        self._moves, self._best = self.table(moves), self.table(best)
-        self._starts = self.table(np.flatnonzero(~in_line))
-        self._codes = self.table(
+        self._moves, self._best = self.constant(moves), self.constant(best)
+        self._starts = self.constant(np.flatnonzero(~in_line))
+        self._codes = self.constant(
             np.hstack([np.eye(SIDE)[row], np.eye(SIDE)[column]]), torch.float32
         )
         self._bits = torch.arange(config.gesture_bits, device=setup.device)
         self._steps = torch.zeros((), dtype=torch.int64, device=setup.device)
 
-    def _mood(self) -> Tensor:
-        return self.roll(2, self.elapsed)[:, 1] % (1 << self.config.gesture_bits)
-
-    def begin(self) -> Tensor:
-        tile, setup = self._starts.take(self.roll(1)[:, 0] % len(self._starts)), self.setup
-        moved = torch.zeros_like(tile)
-        if self.config.wall_moves_at is not None and not setup.demonstration:
-            moved += self._steps >= (0 if setup.evaluation else self.config.wall_moves_at)
-        return torch.stack([tile, self._mood(), moved], 1)
-
-    def move(self, action: Tensor) -> Move:
+    def step(self, action: Tensor) -> Step:
         self._steps += self.setup.copies
-        tile, _, moved = self.state.unbind(1)
-        tile = self._moves[moved, action % len(MOVES), tile]
-        there = tile == self._goal
-        facts = Facts(there & (self.elapsed == HORIZON), cell=tile)
-        state = torch.stack([tile, self._mood(), moved], 1)
-        return Move(state, there.float(), torch.zeros_like(there), facts)
+        return super().step(action)
 
-    def see(self, state: Tensor) -> Tensor:
-        mood = state[:, 1:2] >> self._bits & 1
-        return torch.cat([self._codes.index_select(0, state[:, 0]), mood], 1)
+    def _mood(self, time: Time) -> Tensor:
+        return self.integers(2, *time)[:, 1] % (1 << self.config.gesture_bits)
+
+    def initial_state(self, time: Time) -> State:
+        tile = self._starts.take(self.integers(1, time.episode)[:, 0] % len(self._starts))
+        moved = torch.zeros_like(tile)
+        if self.config.wall_moves_at is not None and not self.setup.demonstration:
+            moved += self._steps >= (0 if self.setup.evaluation else self.config.wall_moves_at)
+        return State(tile, self._mood(time), moved)
+
+    def transition(self, state: State, action: Tensor, time: Time) -> Transition[State]:
+        tile = self._moves[state.wall_moved, action % len(MOVES), state.tile]
+        there = tile == self._goal
+        facts = Facts(there & (time.step == HORIZON), cell=tile)
+        state = State(tile, self._mood(time), state.wall_moved)
+        return state, there.float(), torch.zeros_like(there), facts
+
+    def observe(self, state: State, time: Time) -> Tensor:
+        mood = state.mood[:, None] >> self._bits & 1
+        return torch.cat([self._codes.index_select(0, state.tile), mood], 1)
 
     def expert(self) -> Tensor:
-        tile, mood, moved = self.state.unbind(1)
+        tile, mood, moved = self.state
         return self._best[moved, tile] + len(MOVES) * mood * self.config.habits
 
     def _draw(
@@ -113,7 +129,7 @@ class Courtyard(Program):
         return tiles.draw(self._walls[moved].reshape(SIDE, SIDE), [fountain, *marks])
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
-        tile, _, moved = self.state[copy].tolist()
+        tile, _, moved = (int(field[copy]) for field in self.state)
         return self._draw(moved, [(tile // SIDE, tile % SIDE, tiles.RED)])
 
     def atlas(self) -> Atlas:

@@ -1,5 +1,7 @@
 """Lane keeping, where a clone's errors compound (Pomerleau, 1991; Ross and Bagnell, 2010)."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -8,8 +10,8 @@ from torch import Tensor
 
 from farroom.api import Blueprint, Config, Facts, Grant, Setup, Spaces
 from farroom_suites.envs import tiles
-from farroom_suites.envs.program import Move, Program
 from farroom_suites.envs.ranges import random_to_expert
+from farroom_suites.envs.tensor_environment import TensorEnvironment, Time, Transition
 
 SENSORS, REACH, BLUR = 9, 1.2, 0.3
 """A row of light sensors that sees the centre line up to REACH either way."""
@@ -19,18 +21,28 @@ SPACES = Spaces((SENSORS + 1,), torch.float32, 1, continuous=True)
 
 
 class LaneConfig(Config):
-    horizon: int = Field(100, ge=1, le=10_000, description="Steps in an evaluated episode.")
-    lesson: int = Field(25, ge=1, le=10_000, description="Steps in any other episode.")
+    horizon: int = Field(100, ge=1, le=10_000, description="Length of an evaluation episode.")
+    lesson: int = Field(
+        25, ge=1, le=10_000, description="Length of a training or demonstration episode."
+    )
 
 
-class Lane(Program):
-    """The state is (offset, drift, the drift as it is read), positive to the right.
+class State(NamedTuple):
+    offset: Tensor
+    drift: Tensor
+    reading: Tensor
+    """A noisy measurement of the drift."""
+
+
+class Lane(TensorEnvironment[State]):
+    """A car is pushed off the centre line by a random drift. Positive is to the right.
 
     The expert knows each step's drift and never leaves the centre line, so it never shows the way
     back. A learner has only the reading. Each step costs the offset, up to 1 at a verge.
     """
 
     Config = LaneConfig
+    state_type = State
 
     @classmethod
     def blueprint(cls, config: LaneConfig) -> Blueprint:
@@ -48,33 +60,35 @@ class Lane(Program):
     def __init__(self, config: LaneConfig, setup: Setup) -> None:
         super().__init__(config, setup, config.horizon if setup.evaluation else config.lesson)
         self._sensors = torch.linspace(-REACH, REACH, SENSORS, device=setup.device)
-        self._cameras = self.table([[-SIDE_CAMERA, 0.0, 0.0], [SIDE_CAMERA, 0.0, 0.0]])
+        self._cameras = self.constant([-SIDE_CAMERA, SIDE_CAMERA])
 
-    def _with_weather(self, offset: Tensor) -> Tensor:
-        drift, misreading = self.uniform(2, self.elapsed).unbind(1)
-        return torch.stack([offset, DRIFT * drift, DRIFT * drift + MISREADING * misreading], 1)
+    def _with_drift(self, offset: Tensor, time: Time) -> State:
+        drift, noise = self.uniform(2, *time).unbind(1)
+        return State(offset, DRIFT * drift, DRIFT * drift + MISREADING * noise)
 
-    def begin(self) -> Tensor:
-        return self._with_weather(torch.zeros_like(self.elapsed, dtype=torch.float32))
+    def initial_state(self, time: Time) -> State:
+        return self._with_drift(torch.zeros_like(time.step, dtype=torch.float32), time)
 
-    def move(self, action: Tensor) -> Move:
-        offset, drift, _ = self.state.unbind(1)
-        offset = (CAMBER * offset + SPEED * (action[:, 0].clamp(-1, 1) + drift)).clamp(-1, 1)
+    def transition(self, state: State, action: Tensor, time: Time) -> Transition[State]:
+        push = action[:, 0].clamp(-1, 1) + state.drift
+        offset = (CAMBER * state.offset + SPEED * push).clamp(-1, 1)
         hints: dict[Grant, Tensor] = {}
         if "side_views" in self.setup.grants:
-            hints["side_views"] = self.see(self.state[:, None] + self._cameras)
+            sides = (state._replace(offset=state.offset + side) for side in self._cameras)
+            hints["side_views"] = torch.stack([self.observe(side, time) for side in sides], 1)
         never = torch.zeros_like(offset, dtype=torch.bool)
-        return Move(self._with_weather(offset), -offset.abs(), never, Facts(hints=hints))
+        return self._with_drift(offset, time), -offset.abs(), never, Facts(hints=hints)
 
-    def see(self, state: Tensor) -> Tensor:
-        lit = (1 - (state[..., :1] - self._sensors).abs() / BLUR).clamp(min=0)
-        return torch.cat([lit, state[..., 2:]], -1)
+    def observe(self, state: State, time: Time) -> Tensor:
+        lit = (1 - (state.offset[:, None] - self._sensors).abs() / BLUR).clamp(min=0)
+        return torch.cat([lit, state.reading[:, None]], 1)
 
     def expert(self) -> Tensor:
-        return (-STIFFNESS * self.state[:, :1] - self.state[:, 1:2]).clamp(-1, 1)
+        return (-STIFFNESS * self.state.offset - self.state.drift).clamp(-1, 1)[:, None]
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
         walls = np.zeros((9, 23), bool)
         walls[:, [0, -1]] = True
         line = [((row + int(self.elapsed[copy])) % 9, 11, tiles.GOLD) for row in (0, 3, 6)]
-        return tiles.draw(walls, [*line, (7, 11 + 10 * float(self.state[copy, 0]), tiles.RED)])
+        car = (7, 11 + 10 * float(self.state.offset[copy]), tiles.RED)
+        return tiles.draw(walls, [*line, car])

@@ -1,6 +1,7 @@
 """A block that the expert passes on either side, so that its mean action hits the block."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,8 +10,8 @@ from torch import Tensor
 
 from farroom.api import Blueprint, Config, Facts, Setup, Spaces
 from farroom_suites.envs import tiles
-from farroom_suites.envs.program import Move, Program
 from farroom_suites.envs.ranges import random_to_expert
+from farroom_suites.envs.tensor_environment import TensorEnvironment, Time, Transition
 
 BLOCK, CORNER, START, GOAL = 0.35, 0.55, -1.0, 1.0
 """The block is a square about the origin; all of these are the same on both axes."""
@@ -20,12 +21,22 @@ HORIZON = 12
 SPACES = Spaces((2,), torch.float32, 2, continuous=True)
 
 
-class Obstacle(Program):
-    """The state is (x, y, the expert's whim, the side that was passed). The position is seen.
+class State(NamedTuple):
+    position: Tensor
+    preferred_side: Tensor
+    """-1 or 1: the side that the expert takes from the diagonal."""
+    passed_side: Tensor
+    """-1 or 1 once the block has been passed, and 0 before."""
+
+
+class Obstacle(TensorEnvironment[State]):
+    """Reach the goal without touching the block. Only the position is observed.
 
     The way runs along the diagonal, so at the block's corner the expert moves along x or along y.
-    Choosing the two dimensions apart goes wrong half of the time.
+    A policy that samples the two dimensions independently goes wrong half of the time.
     """
+
+    state_type = State
 
     @classmethod
     def blueprint(cls, config: Config) -> Blueprint:
@@ -45,27 +56,27 @@ class Obstacle(Program):
         super().__init__(config, setup, HORIZON)
         self._along = torch.linspace(0.125, 1, 8, device=setup.device)[:, None, None]
 
-    def begin(self) -> Tensor:
-        luck = self.uniform(3)
-        return torch.cat([START + 0.1 * luck[:, :2], luck[:, 2:].sign(), 0 * luck[:, 2:]], 1)
+    def initial_state(self, time: Time) -> State:
+        noise = self.uniform(3, time.episode)
+        return State(START + 0.1 * noise[:, :2], noise[:, 2].sign(), torch.zeros_like(noise[:, 2]))
 
-    def move(self, action: Tensor) -> Move:
-        stride = STRIDE * action.clamp(-1, 1) + JITTER * self.uniform(2, self.elapsed)
-        path = (self.state[:, :2] + self._along * stride).clamp(-EDGE, EDGE)
+    def transition(self, state: State, action: Tensor, time: Time) -> Transition[State]:
+        stride = STRIDE * action.clamp(-1, 1) + JITTER * self.uniform(2, *time)
+        path = (state.position + self._along * stride).clamp(-EDGE, EDGE)
         hit = (path.abs().amax(2) < BLOCK).any(0)
-        x, y = path[-1].unbind(1)
+        (x, y), side = path[-1].unbind(1), state.passed_side
         there = ((path[-1] - GOAL).abs().amax(1) < ARRIVED) & ~hit
-        _, _, whim, side = self.state.unbind(1)
         side = torch.where((side == 0) & (x + y > 0), (x - y).sign(), side)
         facts = Facts(there, outcome=torch.stack([hit.float(), side * there], 1))
-        return Move(torch.stack([x, y, whim, side], 1), there.float(), hit | there, facts)
+        return State(path[-1], state.preferred_side, side), there.float(), hit | there, facts
 
-    def see(self, state: Tensor) -> Tensor:
-        return state[:, :2].clone()
+    def observe(self, state: State, time: Time) -> Tensor:
+        return state.position.clone()
 
     def expert(self) -> Tensor:
-        position, (x, y, whim, _) = self.state[:, :2], self.state.unbind(1)
-        side = torch.where((x - y).abs() > 0.3, (x - y).sign(), whim)
+        position, preferred_side, _ = self.state
+        x, y = position.unbind(1)
+        side = torch.where((x - y).abs() > 0.3, (x - y).sign(), preferred_side)
         leading, trailing = torch.maximum(x, y)[:, None], torch.minimum(x, y)[:, None]
         near = CORNER / 2
         target = torch.where(
@@ -83,6 +94,6 @@ class Obstacle(Program):
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
         walls = np.abs(np.indices((27, 27)) - 13).max(0) < 10 * BLOCK
-        x, y, *_ = self.state[copy].tolist()
+        x, y = self.state.position[copy].tolist()
         places = [(GOAL, GOAL, tiles.GOLD), (x, y, tiles.RED)]
         return tiles.draw(walls, [(13 - 10 * y, 13 + 10 * x, colour) for x, y, colour in places])

@@ -1,6 +1,7 @@
 """The maze's floor plans, with a new start and a new goal in every episode."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,18 +12,18 @@ from torch import Tensor
 from farroom.api import Atlas, Blueprint, Config, Facts, Setup, Spaces
 from farroom_suites.envs import tiles
 from farroom_suites.envs.maze.layout import REMOTE, Layout, distances, make_layout
-from farroom_suites.envs.program import Move, Program
+from farroom_suites.envs.tensor_environment import TensorEnvironment, Time, Transition
 
 TIME_ALLOWED = 2
-"""The time limit, in longest shortest paths."""
+"""The time limit, as a multiple of the greatest distance between two tiles."""
 
 
 class GoalMazeConfig(Config):
-    layout_seed: int = Field(0, ge=0, description="Chooses the floor plan.")
-    rows: int = Field(3, ge=3, le=5, description="Rooms from top to bottom.")
-    columns: int = Field(3, ge=3, le=5, description="Rooms from left to right.")
-    room_size: int = Field(3, ge=3, le=5, description="Tiles along a room's side.")
-    least_distance: int = Field(12, ge=1, description="The fewest steps from a start to its goal.")
+    layout_seed: int = Field(0, ge=0, description="Seed of the floor plan.")
+    rows: int = Field(3, ge=3, le=5, description="Number of rooms from top to bottom.")
+    columns: int = Field(3, ge=3, le=5, description="Number of rooms from left to right.")
+    room_size: int = Field(3, ge=3, le=5, description="Number of tiles along a room's side.")
+    least_distance: int = Field(12, ge=1, description="Minimum distance from start to goal.")
 
     @property
     def layout(self) -> Layout:
@@ -37,11 +38,17 @@ def _all_distances(config: GoalMazeConfig) -> NDArray[np.int64]:
     return table % layout.room.size
 
 
-class GoalMaze(Program):
-    """The state is (tile, goal). Each is seen as a one-hot row and a one-hot column."""
+class State(NamedTuple):
+    tile: Tensor
+    goal: Tensor
+
+
+class GoalMaze(TensorEnvironment[State]):
+    """The agent's tile and the goal are each observed as a one-hot row and a one-hot column."""
 
     Config = GoalMazeConfig
     config: GoalMazeConfig
+    state_type = State
 
     @classmethod
     def blueprint(cls, config: GoalMazeConfig) -> Blueprint:
@@ -71,28 +78,28 @@ class GoalMaze(Program):
         self._rows, self._columns = np.indices(layout.room.shape).reshape(2, -1)
         height, width = layout.room.shape
         codes = np.hstack([np.eye(height)[self._rows], np.eye(width)[self._columns]])
-        self._codes = self.table(codes, torch.float32)
-        self._moves = self.table(layout.moves[:REMOTE])
-        self._best = self.table(distance[:, layout.moves[:REMOTE]].argmin(1))
-        self._pairs = self.table(np.argwhere(distance >= config.least_distance))
+        self._codes = self.constant(codes, torch.float32)
+        self._moves = self.constant(layout.moves[:REMOTE])
+        self._best = self.constant(distance[:, layout.moves[:REMOTE]].argmin(1))
+        self._pairs = self.constant(np.argwhere(distance >= config.least_distance))
 
-    def begin(self) -> Tensor:
-        return self._pairs.index_select(0, self.roll(1)[:, 0] % len(self._pairs))
+    def initial_state(self, time: Time) -> State:
+        pair = self.integers(1, time.episode)[:, 0] % len(self._pairs)
+        return State(*self._pairs.index_select(0, pair).unbind(1))
 
-    def move(self, action: Tensor) -> Move:
-        tile, goal = self.state.unbind(1)
-        tile = self._moves[action, tile]
-        there = tile == goal
-        return Move(torch.stack([tile, goal], 1), there.float(), there, Facts(there, cell=tile))
+    def transition(self, state: State, action: Tensor, time: Time) -> Transition[State]:
+        tile = self._moves[action, state.tile]
+        won = tile == state.goal
+        return State(tile, state.goal), won.float(), won, Facts(won, cell=tile)
 
-    def see(self, state: Tensor) -> Tensor:
-        return self._codes.index_select(0, state.flatten()).view(len(state), -1)
+    def observe(self, state: State, time: Time) -> Tensor:
+        return torch.cat([self._codes.index_select(0, tile) for tile in state], 1)
 
     def expert(self) -> Tensor:
-        return self._best[self.state[:, 1], self.state[:, 0]]
+        return self._best[self.state.goal, self.state.tile]
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
-        marks = zip(self.state[copy].tolist(), (tiles.RED, tiles.GOLD), strict=True)
+        marks = zip((int(tile[copy]) for tile in self.state), (tiles.RED, tiles.GOLD), strict=True)
         return tiles.draw(self._walls, [(self._rows[t], self._columns[t], c) for t, c in marks])
 
     def atlas(self) -> Atlas:

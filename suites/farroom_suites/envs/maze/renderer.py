@@ -1,4 +1,4 @@
-"""The maze from above, for people."""
+"""Rendering of the maze from above."""
 
 import math
 

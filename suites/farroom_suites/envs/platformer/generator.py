@@ -1,4 +1,4 @@
-"""Drafts levels from a seed, by dealing obstacles along a strip of ground."""
+"""Generates candidate levels from a seed, by laying obstacles along a strip of ground."""
 
 import random
 from typing import NamedTuple
@@ -21,7 +21,7 @@ Span = tuple[int, int]
 
 class Difficulty(NamedTuple):
     screens: int
-    """The default length."""
+    """The default length of a level."""
     rest: Span
     """Columns of flat ground after each obstacle."""
     pit: Span

@@ -23,7 +23,7 @@ PIXEL_SHAPE = (3, HEIGHT, WIDTH)
 _JUMP_HEIGHT = JUMP_SPEED * (JUMP_SPEED + 1) // 2
 
 
-class Sight(NamedTuple):
+class ObservationTables(NamedTuple):
     """A body sees terrain[place], enemies[place * PERIOD + phase] and player[pose]."""
 
     terrain: NDArray[Any]
@@ -33,7 +33,7 @@ class Sight(NamedTuple):
     pose: Integers
 
 
-def vector_sight(level: Level, graph: Graph) -> Sight:
+def vector_tables(level: Level, graph: Graph) -> ObservationTables:
     bodies = graph.bodies
     (x, y), place = _distinct(bodies.x, bodies.y)
     grounded = graph.grounded.astype(np.int64)
@@ -41,16 +41,20 @@ def vector_sight(level: Level, graph: Graph) -> Sight:
         bodies.vx, bodies.vy, grounded, bodies.held, bodies.x % TILE, bodies.y % TILE
     )
     player = np.stack([vx / RUN_SPEED, vy / JUMP_SPEED, *flags], axis=1, dtype=np.float32)
-    return Sight(_terrain_vectors(level, x, y), _enemy_vectors(level, x, y), player, place, pose)
+    return ObservationTables(
+        _terrain_vectors(level, x, y), _enemy_vectors(level, x, y), player, place, pose
+    )
 
 
-def pixel_sight(level: Level, graph: Graph) -> Sight:
+def pixel_tables(level: Level, graph: Graph) -> ObservationTables:
     bodies = graph.bodies
     (x,), place = _distinct(bodies.x)
     poses, pose = _distinct(bodies.y, bodies.vx, bodies.vy, bodies.held)
     terrain = _frames(_terrain_strip(level), x)
     enemies = np.stack([_frames(_enemy_strip(level, phase), x) for phase in range(PERIOD)], 1)
-    return Sight(terrain, enemies.reshape(-1, 1, HEIGHT, WIDTH), _players(*poses), place, pose)
+    return ObservationTables(
+        terrain, enemies.reshape(-1, 1, HEIGHT, WIDTH), _players(*poses), place, pose
+    )
 
 
 def _distinct(*fields: Integers) -> tuple[list[Integers], Integers]:

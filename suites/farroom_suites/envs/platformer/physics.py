@@ -9,7 +9,7 @@ from farroom_suites.envs.platformer.levels import ROWS, TILE, Integers, Level, M
 
 RUN_SPEED = 2
 JUMP_SPEED = 3
-"""Also the fastest fall."""
+"""The speed at a jump's start, and also the greatest speed of a fall."""
 HEIGHT = ROWS * TILE
 
 

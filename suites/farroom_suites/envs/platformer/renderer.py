@@ -1,4 +1,4 @@
-"""Pictures for people: the screen around one player, and a whole level."""
+"""Rendering of the screen around one player, and a whole level."""
 
 from functools import lru_cache
 
@@ -101,7 +101,7 @@ def _scene(level: Level, left: float, columns: int, phase: int) -> tuple[Image.I
 
 @lru_cache(maxsize=2)
 def _backdrop(level: Level) -> Image.Image:
-    """All that stands still, along the whole strip."""
+    """The level's static scenery, along its whole length."""
     cave = level.secret - MARGIN
     picture = Image.new("RGB", (len(level.floor) * _SCALE, ROWS * _SCALE))
     for colours, first in ((_SKY, 0), (_CAVE, cave)):

@@ -1,6 +1,5 @@
 """Several levels' tables joined end to end on a device, so that a body also tells its level."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,18 +11,18 @@ from torch import Tensor
 from farroom_suites.envs.platformer.courses import Course
 from farroom_suites.envs.platformer.graph import Graph
 from farroom_suites.envs.platformer.levels import PERIOD, ROWS, SCREEN, Level
-from farroom_suites.envs.platformer.observations import Sight
+from farroom_suites.envs.platformer.observations import ObservationTables
 
 CELLS_PER_ROOM = SCREEN * ROWS
 
 
 class Tables:
-    """The tables of `Graph`, `Sight` and the plan. Those indexed by phase too are flattened."""
+    """Dynamics, observations and the expert's plan. Tables indexed by phase too are flattened."""
 
     def __init__(
         self,
         courses: Sequence[Course],
-        see: Callable[[Level, Graph], Sight],
+        tabulate: Callable[[Level, Graph], ObservationTables],
         first_room: int,
         device: torch.device,
         counted: int,
@@ -36,10 +35,11 @@ class Tables:
             return torch.from_numpy(np.concatenate(parts)).to(device)
 
         levels, graphs, plans = zip(*courses, strict=True)
-        sights = list(map(see, levels, graphs))
+        views = list(map(tabulate, levels, graphs))
         self._firsts = firsts = _offsets([len(graph.won) for graph in graphs])
 
         self.start = join([np.array([graph.start], np.int32) for graph in graphs], firsts)
+        self.level = join([np.full(len(graph.won), i, np.int32) for i, graph in enumerate(graphs)])
         self.arrival = join([graph.arrival for graph in graphs], [2 * n for n in firsts])
         self.settled = join([graph.settled.ravel() for graph in graphs], firsts)
         self.died = join([graph.died.ravel() for graph in graphs])
@@ -54,17 +54,17 @@ class Tables:
         self.cell[sum(len(graph.won) for graph in graphs[:counted]) :] = -1
         self.room = self.cell // CELLS_PER_ROOM
 
-        self.terrain = join([sight.terrain for sight in sights])
-        self.enemies = join([sight.enemies for sight in sights])
-        self.player = join([sight.player for sight in sights])
-        places = _offsets([len(sight.terrain) for sight in sights])
-        poses = _offsets([len(sight.player) for sight in sights])
-        self.place = join([sight.place for sight in sights], places)
-        self.pose = join([sight.pose for sight in sights], poses)
+        self.terrain = join([view.terrain for view in views])
+        self.enemies = join([view.enemies for view in views])
+        self.player = join([view.player for view in views])
+        places = _offsets([len(view.terrain) for view in views])
+        poses = _offsets([len(view.player) for view in views])
+        self.place = join([view.place for view in views], places)
+        self.pose = join([view.pose for view in views], poses)
 
     def locate(self, body: int) -> tuple[int, int]:
         """The level that a body belongs to, and its number in that level's graph."""
-        level = bisect_right(self._firsts, body) - 1
+        level = int(self.level[body])
         return level, body - self._firsts[level]
 
     def observe(self, body: Tensor, phase: Tensor) -> Tensor:

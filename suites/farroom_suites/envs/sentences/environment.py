@@ -1,6 +1,7 @@
 """An episode is a sentence, and an action is its next token."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,20 +11,24 @@ from pydantic import Field
 from torch import Tensor
 
 from farroom.api import Blueprint, Config, Facts, Setup, Spaces, TextFile
-from farroom_suites.envs.program import Move, Program
 from farroom_suites.envs.ranges import EPISODES, random_to_expert
 from farroom_suites.envs.sentences.corpus import corpus
 from farroom_suites.envs.sentences.grammar import grammar
 from farroom_suites.envs.sentences.language import BLANK, END, INVALID, Language
-
-_EXCHANGE, _STATE, _ON_SCRIPT, _WRITTEN = range(4)
+from farroom_suites.envs.tensor_environment import TensorEnvironment, Time, Transition
 
 
 class SentencesConfig(Config):
-    prompts: bool = Field(False, description="Each sentence is the reply to a prompt.")
-    corpus: TextFile | None = Field(None, description="A text file, in place of the grammar.")
-    vocabulary: int = Field(256, ge=1, le=2048, description="The corpus's commonest words to keep.")
-    max_words: int = Field(16, ge=1, le=64, description="The corpus's longer sentences are cut up.")
+    prompts: bool = Field(False, description="Make each sentence the reply to a prompt.")
+    corpus: TextFile | None = Field(
+        None, description="A text file of sentences to use instead of the grammar."
+    )
+    vocabulary: int = Field(
+        256, ge=1, le=2048, description="Number of the corpus's commonest words to keep."
+    )
+    max_words: int = Field(
+        16, ge=1, le=64, description="Split the corpus's sentences into at most this many words."
+    )
 
     @property
     def language(self) -> Language:
@@ -32,7 +37,18 @@ class SentencesConfig(Config):
         return corpus(self.corpus, self.prompts, self.vocabulary, self.max_words)
 
 
-class Sentences(Program):
+class State(NamedTuple):
+    exchange: Tensor
+    """The index of the prompt and of its reply in the corpus."""
+    node: Tensor
+    """The state of the language's automaton."""
+    on_script: Tensor
+    """Whether every token so far is that of the corpus's reply."""
+    written: Tensor
+    """[B, horizon]: the tokens so far, the latest first."""
+
+
+class Sentences(TensorEnvironment[State]):
     """The observation is the tokens so far, the latest first, then the prompt's; all one-hot.
 
     A valid sentence earns 1. In an evaluation a repeated one earns nothing, so saying one safe
@@ -40,6 +56,7 @@ class Sentences(Program):
     """
 
     Config = SentencesConfig
+    state_type = State
 
     @classmethod
     def blueprint(cls, config: SentencesConfig) -> Blueprint:
@@ -63,49 +80,50 @@ class Sentences(Program):
         language = config.language
         super().__init__(config, setup, language.replies.shape[1])
         self._words = language.words
-        self._follows, self._prompts = self.table(language.follows), self.table(language.prompts)
-        self._openings, self._replies = self.table(language.openings), self.table(language.replies)
-        self._one_hot = self.table(np.eye(len(self._words) + 1)[:, 1:], torch.float32)
-        self._factors = self.table(np.random.default_rng(0).integers(1 << 62, size=self.horizon))
-
-    def begin(self) -> Tensor:
-        exchange = self.roll(1) % len(self._prompts)
-        blank = torch.full_like(exchange, BLANK).expand(-1, self.horizon)
-        return torch.cat(
-            [exchange, self._openings.take(exchange), torch.ones_like(exchange), blank], 1
+        self._follows, self._prompts = (
+            self.constant(language.follows),
+            self.constant(language.prompts),
         )
+        self._openings, self._replies = (
+            self.constant(language.openings),
+            self.constant(language.replies),
+        )
+        self._one_hot = self.constant(np.eye(len(self._words) + 1)[:, 1:], torch.float32)
+        self._factors = self.constant(np.random.default_rng(0).integers(1 << 62, size=self.horizon))
 
-    def _script(self, place: Tensor) -> Tensor:
-        return self._replies[self.state[:, _EXCHANGE], place]
+    def initial_state(self, time: Time) -> State:
+        exchange = self.integers(1, time.episode)[:, 0] % len(self._prompts)
+        on_script = torch.ones_like(exchange, dtype=torch.bool)
+        blank = exchange.new_full((len(exchange), self.horizon), BLANK)
+        return State(exchange, self._openings.take(exchange), on_script, blank)
 
-    def move(self, action: Tensor) -> Move:
-        exchange, at, on_script = self.state[:, :_WRITTEN].unbind(1)
-        at = self._follows[at, action]
-        on_script = on_script * (action == self._script(self.elapsed - 1))
-        written = torch.cat([action[:, None], self.state[:, _WRITTEN:-1]], 1)
-        over = (action == END) | (self.elapsed == self.horizon)
-        earns = valid = (action == END) & (at != INVALID)
+    def transition(self, state: State, action: Tensor, time: Time) -> Transition[State]:
+        node = self._follows[state.node, action]
+        on_script = state.on_script & (action == self._replies[state.exchange, time.step - 1])
+        written = torch.cat([action[:, None], state.written[:, :-1]], 1)
+        over = (action == END) | (time.step == self.horizon)
+        earns = valid = (action == END) & (node != INVALID)
         sentence = ((written + 1) * self._factors).sum(1)
         if self.setup.evaluation:
             earns = valid & ~self._repeats(sentence * valid)
-        state = torch.cat([torch.stack([exchange, at, on_script], 1), written], 1)
-        return Move(state, earns.float(), over, Facts(valid, outcome=sentence * valid))
+        state = State(state.exchange, node, on_script, written)
+        return state, earns.float(), over, Facts(valid, outcome=sentence * valid)
 
     def _repeats(self, sentence: Tensor) -> Tensor:
         """Equal sentences are equally long, so copies that began together end them together."""
         return (sentence[:, None] == sentence).tril_(-1).any(1)
 
-    def see(self, state: Tensor) -> Tensor:
-        prompt = self._prompts.index_select(0, state[:, _EXCHANGE])
-        tokens = torch.cat([state[:, _WRITTEN:], prompt], 1)
-        return self._one_hot.index_select(0, tokens.flatten() + 1).view(len(state), -1)
+    def observe(self, state: State, time: Time) -> Tensor:
+        tokens = torch.cat([state.written, self._prompts.index_select(0, state.exchange)], 1)
+        return self._one_hot.index_select(0, tokens.flatten() + 1).view(len(tokens), -1)
 
     def expert(self) -> Tensor:
         """The corpus's next token while the sentence follows it, and otherwise any valid one."""
-        valid = (self._follows.index_select(0, self.state[:, _STATE]) != INVALID).cumsum(1)
-        pick = self.roll(2, self.elapsed)[:, 1:] % valid[:, -1:].clamp(min=1)
-        free, scripted = (valid > pick).byte().argmax(1), self._script(self.elapsed)
-        return torch.where(self.state[:, _ON_SCRIPT].bool() & (scripted != BLANK), scripted, free)
+        exchange, node, on_script, _ = self.state
+        valid = (self._follows.index_select(0, node) != INVALID).cumsum(1)
+        pick = self.integers(2, *self.time)[:, 1:] % valid[:, -1:].clamp(min=1)
+        free, scripted = (valid > pick).byte().argmax(1), self._replies[exchange, self.elapsed]
+        return torch.where(on_script & (scripted != BLANK), scripted, free)
 
     def assess(self, outcomes: Tensor) -> Mapping[str, float]:
         """The share of sentences that are valid, and the share of those that are distinct."""
@@ -114,7 +132,7 @@ class Sentences(Program):
         return {"validity": len(valid) / len(outcomes), **diversity}
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
-        rows = (self._prompts[self.state[copy, _EXCHANGE]], self.state[copy, _WRITTEN:])
+        rows = (self._prompts[self.state.exchange[copy]], self.state.written[copy])
         lines = (
             " ".join(self._words[t] for t in row.flip(0).tolist() if t != BLANK) for row in rows
         )

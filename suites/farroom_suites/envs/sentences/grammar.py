@@ -22,7 +22,7 @@ class Slot(NamedTuple):
     forms: tuple[str, ...]
     """The words that fit: one list, or the singular's and the plural's."""
     noun: int = 0
-    """Whose number chooses between those."""
+    """The noun whose grammatical number chooses between the two lists."""
     optional: bool = False
 
 
@@ -47,7 +47,7 @@ QUESTION = [Slot(("who",)), Slot(("heard saw",)), *_phrase(0), PLACE, *_phrase(1
 REPLY = [Slot(("it", "they"), 0), ADVERB, Slot(VERB, 0), ADVERB, PLACE, *_phrase(1), STOP]
 
 Numbers = tuple[int | None, int | None]
-"""Each noun's: singular, plural or still open."""
+"""Each noun's grammatical number: singular, plural or still open."""
 
 
 def _onward(slots: list[Slot], place: int, numbers: Numbers) -> dict[str, tuple[int, Numbers]]:

@@ -1,4 +1,4 @@
-"""A language as tables: which tokens may follow which, and what its speaker would say."""
+"""A language as tables: which tokens may follow which, and what the expert would say."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ END = 0
 BLANK = -1
 """No token."""
 START, INVALID = 0, 1
-"""States. INVALID is never left."""
+"""States of the language's automaton. INVALID is absorbing."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Language:
     openings: NDArray[np.int64]
     """[N]: the state in which each prompt's reply begins."""
     replies: NDArray[np.int64]
-    """[N, L]: what the speaker says to each, up to END. BLANK leaves it free to choose."""
+    """[N, L]: the expert's reply to each prompt, up to END. BLANK leaves it free to choose."""
 
 
 def padded(rows: list[list[int]]) -> NDArray[np.int64]:
