@@ -1,4 +1,4 @@
-"""What an environment is: a batch of copies, with torch tensors in and out."""
+"""The environment interface: a vectorised batch of copies, with torch tensors in and out."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -34,8 +34,8 @@ class Spaces:
     continuous: bool = False
     frames: int = 1
     goal: int = 0
-    """For the grant `goals`: a vector ends with this many entries that say what has been reached,
-    then as many that say what is wanted. When they agree, the reward is 1 and the episode ends."""
+    """For the grant `goals`: a vector ends with the achieved goal and then the desired goal,
+    this many entries each. When they are equal, the reward is 1 and the episode ends."""
     unscaled: tuple[tuple[int, float, float], ...] = ()
     """(index, low, high) of each continuous action that has an infinite bound, and so is given in
     the environment's own units. The others are given in [-1, 1] and scaled to their range."""
@@ -49,7 +49,7 @@ class Spaces:
 
     @property
     def action_bounds(self) -> tuple[list[float], list[float]]:
-        """The least and the greatest value of each continuous action."""
+        """The lower and the upper bound of each continuous action."""
         lows, highs = [-1.0] * self.actions, [1.0] * self.actions
         for index, low, high in self.unscaled:
             lows[index], highs[index] = low, high
@@ -69,7 +69,7 @@ class Spaces:
 
 @dataclass(frozen=True)
 class Blueprint:
-    """What is known of an environment before it is built."""
+    """An environment's specification, known before it is built."""
 
     spaces: Spaces
     version: int
@@ -77,7 +77,8 @@ class Blueprint:
     horizon: int
     """No episode is longer than this many steps."""
     tensor_program: bool = False
-    """Steps are tensor operations with no host sync. State changes in place."""
+    """`step` is made of tensor operations on `Setup.device` with no host sync, so it can be
+    compiled or captured. All that it changes is listed in `saved`, as tensors of fixed shapes."""
     frames_per_step: int = 1
     rooms: int | None = None
     """`Facts.room` stays below this; None where there are no rooms."""
@@ -95,15 +96,15 @@ class Blueprint:
     digests: Mapping[str, str] = field(default_factory=dict)
     """Outside content that the dynamics depend on, such as a ROM."""
     offers: frozenset[Grant] = frozenset()
-    """The grants that it can give, besides demonstrations and expert queries."""
+    """The grants that the environment can give, besides demonstrations and expert queries."""
     repeatable: bool = True
-    """Every episode begins alike, and the same moves show the same things. Actions may slip."""
+    """Starts and observations are deterministic, although actions may be sticky."""
     evaluation_episodes: int | None = None
-    """Set where an evaluation's episodes are judged together, so that their number is fixed."""
+    """A fixed number of evaluation episodes, where a score depends on the other episodes."""
     assessments: tuple[str, ...] = ()
     """The names in what `Environment.assess` returns."""
     score_bounds: tuple[float | None, float | None] = (None, None)
-    """The least and the most that an episode can score; None where there is no such limit."""
+    """The lowest and the highest possible episode score; None where there is no such bound."""
     has_statistics: bool = False
     """Observations are normalised by running statistics: see `Environment.statistics`."""
     observation_order: tuple[int, ...] | None = None
@@ -116,19 +117,19 @@ class Setup:
 
     copies: int
     seed: int
-    """Already specific to its use: training, evaluation or demonstrations."""
+    """Differs between a trial's training, evaluation and demonstrations."""
     device: torch.device
     evaluation: bool = False
     cores: int = 1
-    """Processes that may step the copies. Results must not depend on it."""
+    """How many processes may step the copies. Results must not depend on this."""
     first_copy: int = 0
     """Copy i takes its randomness from (seed, first_copy + i) alone."""
     demonstration: bool = False
-    """The expert is about to be recorded."""
+    """The environment is built to record demonstrations."""
     grants: frozenset[Grant] = frozenset()
-    """Those that the agent uses, so that no other's hints need computing. None in evaluation."""
+    """The agent's grants; empty in evaluation. Compute only these grants' hints."""
     statistics: Statistics | None = field(default=None, compare=False)
-    """Normalise observations by these, pooled over their copies, and never update them."""
+    """Frozen statistics to normalise observations by, after pooling them over their copies."""
     recorded_seed: int | None = None
     """The seed that a recording names, for a simulator that takes seeds of its own."""
     rendering: bool = False
@@ -141,7 +142,7 @@ class Setup:
 
 
 class Facts(NamedTuple):
-    """What only the meter sees, but for granted hints. Each is about where the step led, [B]."""
+    """A step's info about the next state, [B] each. An agent sees only its granted hints."""
 
     success: Tensor | None = None
     """bool. An episode is a success if this is true at any of its steps."""
@@ -155,7 +156,7 @@ class Facts(NamedTuple):
     outcome: Tensor | None = None
     """[B, ...]: how the episode went, if it ended here. `Environment.assess` is given these."""
     placed: Tensor | None = None
-    """Set by the harness: the episode has not run from the true start."""
+    """Set by the harness: the episode has had a state reset, so it is not from the true start."""
     success_reported: Tensor | None = None
     """bool, where only playing shows whether the task defines success. Success is left unmeasured
     in a trial in which this is never true."""
@@ -164,12 +165,12 @@ class Facts(NamedTuple):
 
 
 class Step(NamedTuple):
-    """One step of every copy. Its tensors are the caller's: later steps leave them alone."""
+    """One step of every copy. Later steps never overwrite its tensors."""
 
     observation: Tensor
-    """What to act on next: where an episode ended, the first observation of the next one."""
+    """The observation to act on next. Where an episode ended, it is the next episode's first."""
     final_observation: Tensor
-    """What the action led to, before any reset."""
+    """The observation that the action led to, before any auto-reset."""
     reward: Tensor
     """float32, unclipped."""
     terminated: Tensor
@@ -185,7 +186,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Atlas:
-    """A picture of the world on which a report draws where agents went."""
+    """A map of the environment, on which a report draws visit counts."""
 
     picture: NDArray[np.uint8]
     """[H, W, 3]."""
@@ -218,12 +219,16 @@ class GymnasiumFormat(Protocol):
 
 
 class Environment(Stateful, ABC):
-    """A batch of copies of one environment. A finished copy resets within the same step."""
+    """A batch of copies of one environment. A finished copy resets within the same step.
+
+    The core is `blueprint`, `reset` and `step`. Each other method is an optional capability, which
+    the harness calls only where the blueprint declares it, or does without.
+    """
 
     Config: ClassVar[type[Config]] = Config
     added_settings: ClassVar[frozenset[str]] = frozenset()
-    """Settings that enter the protocol only when they differ from their defaults, so that results
-    from before they were added still compare."""
+    """Settings that enter the protocol id only when they differ from their defaults, so that
+    results from before they were added still compare."""
 
     def __init__(self, config: Any, setup: Setup) -> None:
         self.config = config
@@ -247,7 +252,7 @@ class Environment(Stateful, ABC):
     def step(self, action: Tensor) -> Step: ...
 
     def step_later(self, action: Tensor) -> Callable[[], Step]:
-        """Begin a step and return what waits for it. Worker processes can run meanwhile."""
+        """Start an asynchronous step, and return a function that waits for its result."""
         return lambda: self.step(action)
 
     def expert(self) -> Tensor:
@@ -259,9 +264,9 @@ class Environment(Stateful, ABC):
         raise NotImplementedError(f"{type(self).__name__} has no state resets")
 
     def restore(self, where: Tensor, snapshots: Tensor, *, anew: bool) -> tuple[Tensor, Facts]:
-        """Put the copies marked in `where` [B] in their rows of `snapshots` [B, S].
+        """Reset the copies marked in `where` [B] to their rows of `snapshots` [B, S].
 
-        Their random streams are new, and `anew` gives them the whole time limit too. Returns the
+        They get new random streams, and `anew` restarts their time limit as well. Returns the
         observations, rooms and cells, [B, ...]; only the marked rows are read.
         """
         raise NotImplementedError(f"{type(self).__name__} has no state resets")
@@ -271,25 +276,26 @@ class Environment(Stateful, ABC):
         raise NotImplementedError(f"{type(self).__name__} has no goal state")
 
     def curriculum(self) -> Tensor:
-        """For `curriculum`: starts [rungs, levels, S] from easy to hard, the task's own last.
+        """For `curriculum`: snapshots [stages, levels, S] from easy to hard, the task's own last.
 
         In the easier levels, rooms and cells are -1.
         """
         raise NotImplementedError(f"{type(self).__name__} has no curriculum")
 
     def assess(self, outcomes: Tensor) -> Mapping[str, float]:
-        """Figures of an evaluation as a whole, from its episodes' `Facts.outcome`, [N, ...]."""
+        """Metrics of an evaluation as a whole, from its episodes' `Facts.outcome`, [N, ...]."""
         return {}
 
     def statistics(self) -> Statistics:
-        """With `Blueprint.has_statistics`: a copy of them, as `Setup.statistics` takes them."""
+        """With `Blueprint.has_statistics`: a copy of the statistics, for `Setup.statistics`."""
         return {}
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
-        """A picture [H, W, 3] of one copy, for people."""
+        """An RGB picture [H, W, 3] of one copy."""
         raise NotImplementedError(f"{type(self).__name__} has no renderer")
 
     def atlas(self) -> Atlas | None:
+        """The map for a report's heat maps, if there is one."""
         return None
 
     def close(self) -> None:

@@ -16,6 +16,7 @@ from farroom.conformance.comparing import (
     require_tensor,
     through_a_file,
 )
+from farroom.conformance.tensor_programs import check_tensor_program
 from farroom.planning.catalogue import load_class, reference_of
 from farroom.planning.values import fitted
 
@@ -41,7 +42,7 @@ def check_environment(
 ) -> None:
     """Play random actions, and raise ConformanceError at the first breach of the contract.
 
-    Episodes' ends are checked only if `steps` reaches some, so give it a short time limit.
+    Auto-reset is checked only if an episode ends within `steps`, so set a short time limit.
     """
     kind, config = configured(environment, settings)
     blueprint = kind.blueprint(config)
@@ -105,6 +106,9 @@ def check_environment(
             for action, expected in zip(actions, kept[1:], strict=True):
                 require_actions(env.expert(), COPIES, spaces, "the expert's actions")
                 require_same(env.step(action), expected, "asking the expert changed a later step")
+
+        if blueprint.tensor_program:
+            check_tensor_program(build()[0], actions)
 
 
 def _check_step(step: Step, blueprint: Blueprint) -> None:

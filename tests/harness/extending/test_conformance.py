@@ -130,6 +130,24 @@ class Meddling(Corridor):
         return super().expert()
 
 
+def syncing(env, step):
+    return step if step.terminated.any() else step._replace(facts=step.facts)
+
+
+def counting(env, step):
+    env.calls = getattr(env, "calls", 0) + 1
+    return step
+
+
+def accumulating(env, step):
+    env.total = getattr(env, "total", torch.zeros_like(step.reward)).add_(1)
+    return step
+
+
+class SavesANumber(stepping(counting)):
+    saved, calls = (*Corridor.saved, "calls"), 0
+
+
 @pytest.mark.parametrize(
     ("environment", "words"),
     [
@@ -143,8 +161,22 @@ class Meddling(Corridor):
         (Unsaved, "a restored environment went on differently"),
         (Overlong, "horizon"),
         (Meddling, "asking the expert"),
+        (stepping(syncing), "meta device"),
+        (stepping(lambda _, s: s._replace(reward=s.reward + torch.zeros(len(s.reward)))), "meta"),
+        (stepping(counting), "only the values of the tensors in `saved`.*calls"),
+        (stepping(accumulating), "only the values of the tensors in `saved`.*total"),
+        (SavesANumber, "only the values of the tensors in `saved`.*calls"),
     ],
 )
 def test_a_faulty_environment_is_caught(environment, words):
     with pytest.raises(ConformanceError, match=words):
         check_environment(environment)
+
+
+def test_only_a_tensor_program_is_held_to_that_promise():
+    class OnTheHost(stepping(lambda env, step: counting(env, syncing(env, step)))):
+        @classmethod
+        def blueprint(cls, config):
+            return replace(super().blueprint(config), tensor_program=False)
+
+    check_environment(OnTheHost)
