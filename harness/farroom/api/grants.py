@@ -17,7 +17,7 @@ Grant = Literal[
 ]
 
 PLACING: frozenset[Grant] = frozenset({"curriculum", "state_resets"})
-"""With either, episodes may begin elsewhere than at the true start."""
+"""The grants that let training episodes begin elsewhere than at the true start."""
 
 
 class TrueState(IntEnum):
@@ -26,5 +26,6 @@ class TrueState(IntEnum):
     LEVEL = 0
     ROOM = 1
     CARRIED = 2
+    """A set of bits, one for each item that the player has found or has yet to use up."""
     CELL = 3
     LIVES = 4

@@ -18,7 +18,7 @@ from farroom.experts.replayer import Replayer, Start
 from farroom.results.table_file import Table, read_table
 
 STARTS_COMPARED = 16
-"""A task with two equally likely starts shows the same one this often once in 32,768 times."""
+"""Resets that detect a random start. Two equally likely starts pass 1 time in 32,768."""
 REPLAYS_COMPARED = 4
 
 _LARGEST = torch.finfo(torch.float32).max
@@ -38,7 +38,7 @@ class ActionFile:
         self._table, self.actions = read(path, spaces)
         self._rewards = self._table.optional_numbers("reward")
         self.episodes = _episodes(self._table)
-        """The rows of each."""
+        """Each episode's rows."""
         self.starts = _starts(self._table, self.episodes)
         """Where each episode starts, if the file says."""
 
@@ -46,7 +46,7 @@ class ActionFile:
         return all(self._rewards[row] is not None for row in rows)
 
     def play(self, rows: range, step: Callable[[Tensor], Step]) -> Iterator[tuple[Tensor, Step]]:
-        """Rows that outlast their episode, or that list other rewards, are refused."""
+        """Play the rows, and refuse one that follows the episode's end or lists another reward."""
         for row in rows:
             action = self.actions[row, None]
             result = step(action)
@@ -127,7 +127,7 @@ def _starts(table: Table, episodes: list[range]) -> list[Start] | None:
 
 
 def read_episodes(path: Path, replayer: Replayer) -> list[Episode]:
-    """Play each episode from its start. A file without seeds must play alike under any seed."""
+    """Play each episode from its start. A file without seeds must play the same under any seed."""
     file = ActionFile(path, replayer.config, replayer.blueprint)
     starts = file.starts or [Start(0)] * len(file.episodes)
     actions = [file.actions[rows.start : rows.stop] for rows in file.episodes]
@@ -139,10 +139,10 @@ def read_episodes(path: Path, replayer: Replayer) -> list[Episode]:
             for rows, own in zip(file.episodes, actions, strict=True)
             if not file.lists_rewards(rows)
         ]
-        _require_no_chance(path, replayer, unchecked)
+        _require_deterministic(path, replayer, unchecked)
     elif starts[0].recorded_seed is not None and replayer.kind.gymnasium_format(replayer.config):
         with replayer.environment(starts[0], STARTS_COMPARED) as env:
-            if not _alike(env.reset()):
+            if not _all_equal(env.reset()):
                 raise InputError(
                     f"{path}: the environment's reset gives different starts for one seed, so the "
                     "column `seed` cannot repeat a recording. Make it draw from self.np_random, "
@@ -156,11 +156,11 @@ def read_episodes(path: Path, replayer: Replayer) -> list[Episode]:
     return episodes
 
 
-def _require_no_chance(path: Path, replayer: Replayer, episodes: list[Tensor]) -> None:
-    """Refuse a task whose start is random, or in which these episodes' actions can slip."""
+def _require_deterministic(path: Path, replayer: Replayer, episodes: list[Tensor]) -> None:
+    """Refuse a task whose start is random, or in which these episodes' outcomes are random."""
     fix = "Add a column `seed` with the seed that each episode was recorded with."
     with replayer.environment(Start(0), STARTS_COMPARED) as env:
-        if not _alike(env.reset()):
+        if not _all_equal(env.reset()):
             raise InputError(f"{path}: the task's start is random, and the file has no seed. {fix}")
     for actions in episodes:
         with replayer.environment(Start(0), REPLAYS_COMPARED) as env:
@@ -169,7 +169,7 @@ def _require_no_chance(path: Path, replayer: Replayer, episodes: list[Tensor]) -
                 step = env.step(torch.stack([action] * REPLAYS_COMPARED))
                 # Cells are compared where there are some, as an observation may hold mere noise.
                 place = step.final_observation if step.facts.cell is None else step.facts.cell
-                if not all(map(_alike, (place, step.raw_reward, step.terminated))):
+                if not all(map(_all_equal, (place, step.raw_reward, step.terminated))):
                     raise InputError(
                         f"{path}: in this task the same actions play differently from seed to "
                         f"seed, and the file has no seed. {fix}"
@@ -178,5 +178,5 @@ def _require_no_chance(path: Path, replayer: Replayer, episodes: list[Tensor]) -
                     break
 
 
-def _alike(copies: Tensor) -> bool:
+def _all_equal(copies: Tensor) -> bool:
     return bool((copies == copies[0]).all())

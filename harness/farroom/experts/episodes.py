@@ -16,14 +16,14 @@ from farroom.measuring.evaluation import play, shares
 @dataclass(frozen=True)
 class Episode:
     observations: Tensor
-    """[T + 1, ...]: the last is what the last action led to."""
+    """[T + 1, ...]: the last is the final observation."""
     actions: Tensor
     rewards: Tensor
     terminated: bool
-    """Otherwise it was cut short."""
+    """False if the episode was truncated, or its recording stopped early."""
     success: bool | None = None
     statistics: Statistics | None = None
-    """What its observations were normalised by, where the environment has running statistics."""
+    """The running statistics that normalised the observations, if the environment has any."""
 
     @classmethod
     def of(cls, first: Tensor, taken: Sequence[tuple[Tensor, Step]], copy: int = 0) -> "Episode":
@@ -95,7 +95,7 @@ def as_demonstrations(episodes: Sequence[Episode]) -> Demonstrations:
 
 
 def content_digest(episodes: Sequence[Episode]) -> str:
-    """Of what an agent sees, so the same episodes in another kind of file have the same digest."""
+    """A hash of what an agent sees of the episodes, whatever kind of file they came from."""
     hashed = hashlib.sha256()
     for each in episodes:
         hashed.update(f"{len(each.actions)} {each.terminated}".encode())

@@ -27,7 +27,7 @@ NOTES_KEY = "farroom"
 def write_episodes(
     name: str, episodes: Sequence[Episode], blueprint: Blueprint, about: str
 ) -> None:
-    """Without JPEG, so that reading them back gives the same numbers."""
+    """Write a data set, without JPEG compression so that it reads back exactly."""
     minari, spaces = _minari(), blueprint.spaces
     buffers = []
     for each in episodes:
@@ -99,7 +99,7 @@ def read_for_task(name: str, replayer: Replayer, most: int | None = None) -> lis
 def read_episodes(
     name: str, spaces: Spaces, most: int | None = None, own: GymnasiumFormat | None = None
 ) -> list[Episode]:
-    """Data in the spaces of the task's `own` Gymnasium environment takes the task's conversion."""
+    """Read a data set. If it has the spaces of `own`, convert it as the Gymnasium task would."""
     minari = _minari()
     try:
         data = minari.load_dataset(name)

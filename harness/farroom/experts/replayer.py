@@ -32,7 +32,7 @@ class Replayer:
     config: Config
     blueprint: Blueprint
     statistics: Statistics | None = None
-    """What to normalise observations by, where the environment has running statistics."""
+    """Frozen statistics to normalise observations by, if the environment uses any."""
 
     @contextmanager
     def environment(

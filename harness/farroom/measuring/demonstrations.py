@@ -18,7 +18,7 @@ class Demonstrations:
     score: float
     success: float | None
     statistics: Statistics | None = None
-    """What their observations were normalised by, where the environment has running statistics."""
+    """The running statistics that normalised the observations, if the environment has any."""
 
     def to(self, device: torch.device) -> "Demonstrations":
         moved = (f.to(device) if isinstance(f, Tensor) else f for f in self.transitions)
@@ -33,7 +33,7 @@ def random_play(spaces: Spaces, seed: int) -> Policy:
 def record(
     env: Environment, blueprint: Blueprint, episodes: int, player: Policy | None = None
 ) -> Demonstrations:
-    """The episodes of the expert, or of another player, as they came, failures included."""
+    """Record whole episodes of the expert, or of another policy. Failures are kept."""
     grants = env.setup.grants
     steps: list[tuple[Tensor, ...]] = []
     sides: list[Tensor] = []
