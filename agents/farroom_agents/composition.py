@@ -1,8 +1,9 @@
 """Making an agent of a learner and a reward source."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+import torch
 from pydantic import Field
 from torch import Tensor
 
@@ -13,14 +14,15 @@ from farroom.api import (
     Context,
     Diagnostics,
     Fraction,
+    HasReport,
     Policy,
     Spaces,
     TrainingEnvironment,
     Transitions,
 )
 from farroom_agents.learners.learner import Learner
-from farroom_agents.parts.kinds import Kind, kind_of
-from farroom_agents.parts.rewards import Bonus, Stream, task_stream
+from farroom_agents.parts.rewards import Bonus, OnCells, Stream, task_stream
+from farroom_agents.presets import Preset, kind_of, settings_for
 
 
 class Composed(Agent):
@@ -56,33 +58,43 @@ class Composed(Agent):
     def load_policy_state(self, state: dict[str, Any]) -> None:
         self.learner.load_policy_state(state)
 
+    @classmethod
+    def load_policy(
+        cls, config: Any, spaces: Spaces, state: dict[str, Any], device: torch.device
+    ) -> Policy:
+        return cls.Learner.load_policy(config, spaces, state, device)
+
+    def report(self) -> Mapping[str, float]:
+        return self.learner.report() if isinstance(self.learner, HasReport) else {}
+
 
 class BonusReturnConfig(AgentConfig):
     """For a learner that keeps a value for each stream."""
 
-    bonus_discount: Fraction = Field(0.99, description="Discount of the bonus.")
+    bonus_discount: Fraction = Field(0.99, description="Discount of the bonus (intrinsic gamma).")
     bonus_episodic: bool = Field(False, description="The bonus's return stops at an episode's end.")
 
 
 def with_bonus(
     learner: type[Learner],
     bonus: type[Bonus],
-    tuned: Mapping[Kind, Mapping[str, Any]] | None = None,
+    tuned: Preset | None = None,
     *,
     alone: bool = False,
 ) -> type[Agent]:
     """The agent that learns from the task's reward and this bonus. It takes both's settings.
 
-    `tuned` gives the pair defaults of its own, by kind of environment. With `alone`, the meter
+    `tuned` gives the pair defaults of its own, by kind of observation. With `alone`, the meter
     hides the task's reward from it.
     """
     apart = learner.keeps_streams_apart
-    bases = (bonus.Config, *([BonusReturnConfig] if apart else []), learner.Config)
+    bases: tuple[Any, ...] = (bonus.Config, *([BonusReturnConfig] if apart else []), learner.Config)
+    _refuse_shared_names(bases, learner, bonus)
 
     class PairConfig(*bases):  # type: ignore[misc]
         @classmethod
         def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-            own = (tuned or {}).get(kind_of(blueprint), {})
+            own = settings_for(tuned or {}, blueprint.spaces)
             return {**super().defaults(blueprint), "bonus_weight": learner.bonus_weight, **own}
 
     class Pair(Composed):
@@ -92,6 +104,8 @@ def with_bonus(
 
         @classmethod
         def unsuitable(cls, config: Any, spaces: Spaces) -> str | None:
+            if config.bonus_input == "cell" and kind_of(spaces) != "ram":
+                return 'bonus_input = "cell" needs RAM'
             return learner.unsuitable(config, spaces) or bonus.unsuitable(config, spaces)
 
         @classmethod
@@ -99,9 +113,10 @@ def with_bonus(
             return learner.memory_bytes(config, spaces, budget) + bonus.memory_bytes(config, spaces)
 
         def __init__(self, config: Any, context: Context) -> None:
+            source = bonus(config, context)
             stream = Stream(
                 "bonus",
-                bonus(config, context),
+                OnCells(source) if config.bonus_input == "cell" else source,
                 context,
                 weight=config.bonus_weight,
                 discount=config.bonus_discount if apart else config.discount,
@@ -115,3 +130,22 @@ def with_bonus(
     given = "a bonus, and without the task's reward" if alone else "a bonus"
     Pair.__doc__ = f"{learner.__name__} with {given}. {bonus.__doc__ or ''}"
     return Pair
+
+
+def _refuse_shared_names(
+    configs: Sequence[type[AgentConfig]], learner: type[Learner], bonus: type[Bonus]
+) -> None:
+    """One value would otherwise set both, as a bonus's `learning_rate` would set the policy's."""
+    own, *others = configs
+    for other in others:
+        inherited = {
+            name
+            for base in own.__mro__
+            if base in other.__mro__
+            for name in getattr(base, "model_fields", ())
+        }
+        if shared := sorted(own.model_fields.keys() & other.model_fields.keys() - inherited):
+            raise TypeError(
+                f"{bonus.__name__} and {learner.__name__} both have the setting {shared[0]!r}. "
+                f"Rename the bonus's, as to 'bonus_{shared[0]}'."
+            )

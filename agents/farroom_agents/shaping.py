@@ -83,10 +83,10 @@ class PPONaiveBonus(Shaped):
         self._farmed = torch.zeros((), device=context.device)
 
     def iterate(self, env: TrainingEnvironment) -> Diagnostics:
-        batch = self.learner.act(env)
+        batch = self.learner.collect(env)
         before, after = batch.hints["shaping"].unbind(-1)
         self._farmed.lerp_((progress(before, after) - (after - before)).mean(), RECENT)
-        return self.learner.improve(batch, env)
+        return self.learner.learn(batch, env)
 
     def report(self) -> dict[str, float]:
         """The potential that it has lately been paid for, per step, beyond what it gained."""

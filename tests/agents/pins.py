@@ -63,7 +63,9 @@ def defaults(name):
 def floats(state):
     if isinstance(state, torch.Tensor):
         return state.detach().double().flatten() if state.is_floating_point() else floats([])
-    parts = state.values() if isinstance(state, dict) else state if isinstance(state, list) else []
+    if isinstance(state, dict):
+        state = [value for key, value in state.items() if "optimiser" not in key]
+    parts = state if isinstance(state, list) else []
     return torch.cat([torch.zeros(0, dtype=torch.float64), *map(floats, parts)])
 
 

@@ -143,7 +143,8 @@ def test_weights_0_and_1_give_different_policies(name):
         seen = trial._meter.observation
         learner = trial.agent.learner
         # Only the outputs that choose: a value head would differ even if the bonus did nothing.
-        policies.append(getattr(learner, "network", learner.model)(seen)[:, :5])
+        outputs = learner.model(seen)
+        policies.append(outputs[0] if isinstance(outputs, tuple) else outputs)
     assert torch.equal(policies[0], policies[1])
     assert (policies[0] - policies[2]).abs().max() > 1e-3
 

@@ -3,12 +3,14 @@
 import pytest
 import torch
 
+from farroom.experts.saved_policy import loaded_policy
 from farroom_suites.envs.atari.environment import Atari
 from farroom_suites.envs.maze.environment import Maze
 from farroom_suites.envs.platformer.environment import Platformer
 from tests.trials import (
     AGENTS,
     ANYWHERE,
+    CPU,
     HOMES,
     SMALL_MAZE,
     brief,
@@ -74,13 +76,16 @@ def test_2n_steps_equal_n_a_restart_and_n_more(name, env, task, settings):
 @pytest.mark.parametrize("name", [name for name in AGENTS if name != "random"])
 def test_a_stored_policy_acts_as_the_trained_one(name):
     trained, other = (start(name, 512, *home(name), brief(name), seed=seed) for seed in (0, 1))
-    other.agent.load_policy_state(reloaded(complete(trained).policy_state))
+    state = reloaded(complete(trained).policy_state)
+    other.agent.load_policy_state(state)
+    agent = trained.agent
+    alone = loaded_policy(type(agent), agent.config, agent.context.spaces, 512, CPU, state)
     observation, actions = trained._meter.observation.repeat_interleave(25, 0), []
     first = torch.ones(len(observation), dtype=torch.bool)
-    for trial in (trained, other):
+    for policy in (agent.policy(), other.agent.policy(), alone):
         torch.manual_seed(0)
-        actions.append(trial.agent.policy()(observation, first))
-    assert torch.equal(*actions)
+        actions.append(policy(observation, first).tolist())
+    assert actions[0] == actions[1] == actions[2]
 
 
 ON_THE_HOST = ("backward", "go-explore", "go-explore-backward")

@@ -6,28 +6,26 @@ from torch.testing import assert_close
 
 from farroom.api import Spaces
 from farroom_agents.goals.hac import worker_targets
-from farroom_agents.goals.her import HERConfig, HindsightReplay
+from farroom_agents.goals.her import HER, HERConfig
 from farroom_agents.goals.manager import Manager, subgoal_value
 from farroom_agents.goals.vocabulary import Vocabulary
 from farroom_agents.shaping import potential_difference, progress
 from farroom_suites.envs.dungeon import Dungeon
-from tests.trials import CPU, SMALL_MAZE, start, train, transitions
+from tests.trials import CPU, SMALL_MAZE, context_for, start, train, transitions
 
 PLACES = Spaces((2,), torch.float32, 2, goal=1)
 
 
 def hindsight(share):
     """Two episodes: 0 to 3, whose goal is 3; then 10 to 12, whose goal is 99 and which is fatal."""
-    replay = HindsightReplay(HERConfig(hindsight=share), PLACES, 1, 20, CPU)
+    her = HER(HERConfig(hindsight=share), context_for(PLACES, copies=1))
     seen = torch.tensor([[0.0, 3], [1, 3], [2, 3], [10, 99], [11, 99]])[:, None]
     ends = torch.tensor([0, 0, 1, 0, 1]).bool()[:, None]
     batch = transitions(seen, seen + torch.tensor([1, 0]), terminated=ends)
-    replay.add(batch, batch.reward, first=ends.roll(1))
-    torch.manual_seed(0)
-    draw = replay.draw(2000)
-    (before, _), (reward, discount, after) = replay.decision(draw), replay.outlook(draw, 1, 0.5)
+    her.store(batch)
+    (before, after), steps = her._read(her.replay.sample(2000), 1)
     assert torch.equal(before[:, 1], after[:, 1])
-    rows = torch.cat([before, reward[:, None], discount[:, None]], 1)[draw.weight > 0]
+    rows = torch.cat([before, steps.reward[0], 0.5 * ~steps.terminated.T], 1)[steps.valid[0]]
     return {tuple(row) for row in rows.tolist()}
 
 

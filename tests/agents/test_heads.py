@@ -17,7 +17,7 @@ def test_a_mixtures_likelihood_is_torchs():
     logits, mean, deviation = head._parts(outputs)
     parts = distributions.Independent(distributions.Normal(mean, deviation), 1)
     theirs = distributions.MixtureSameFamily(distributions.Categorical(logits=logits), parts)
-    assert_close(head.judge(outputs, action)[0], theirs.log_prob(action))
+    assert_close(head.log_prob(outputs, action), theirs.log_prob(action))
 
 
 def test_the_divergence_from_the_prior_by_hand():
@@ -29,7 +29,7 @@ def test_autoregressive_chances_sum_to_1_and_are_those_of_its_samples():
     torch.manual_seed(0)
     head, outputs = Autoregressive(2, 3, 4), torch.randn(1, 4)
     grid = torch.cartesian_prod(*[torch.tensor([-1.0, 0.0, 1.0])] * 2)
-    chances = head.judge(outputs.expand(9, -1), grid)[0].exp()
+    chances = head.log_prob(outputs.expand(9, -1), grid).exp()
     assert chances.sum().item() == pytest.approx(1)
     samples = head.sample(outputs.expand(20_000, -1))
     assert_close((samples[:, None] == grid).all(2).float().mean(0), chances, atol=0.015, rtol=0)
@@ -43,7 +43,7 @@ def test_a_head_never_waits_for_the_device(make):
     outputs = torch.zeros(4, head.inputs, device="meta")
     for action in (head.sample(outputs), head.mode(outputs)):
         assert action.shape == (4, 2)
-        assert head.judge(outputs, action)[0].shape == (4,)
+        assert head.log_prob(outputs, action).shape == (4,)
 
 
 @pytest.mark.parametrize("head", ["plain", "mixture", "latent", "autoregressive"])

@@ -75,7 +75,9 @@ def test_an_agent_is_given_and_charged_only_the_demonstrations_that_it_takes(nam
 
 
 def test_side_views_are_labelled_to_steer_back_and_cost_no_labels():
-    labels = corrected(torch.tensor([[0.25, 0.5], [0.75, 0.0]]), 0.5)
+    labels = corrected(
+        torch.tensor([[0.25, 0.5], [0.75, 0.0]]), 0.5, Spaces((1,), torch.float32, 2, True)
+    )
     assert labels.tolist() == [[[0.75, 0.5], [-0.25, 0.5]], [[1, 0], [0.25, 0]]]
     trial = start("bc-side-views", 1, Lane, settings={"updates": 1})
     data = trial.agent.learner
@@ -108,10 +110,10 @@ def test_a_recurrent_learner_reads_each_label_with_the_memory_that_acting_had():
     complete(trial)
     data = trial.agent.learner
     rows = torch.arange(40, data.size).view(-1, 3)
-    memory = data.new_memory()
-    acted = [memory(data.observations[row], data.observations[row, 2] > 0) for row in rows]
+    seen = data.observations[rows]
+    acted, _ = data.network(seen, seen[..., 2] > 0, torch.zeros(3, 8))
     found, outputs = data._outputs(rows[10:].flatten())
-    assert_close(outputs, torch.cat(acted)[found - 40])
+    assert_close(outputs, acted.flatten(0, 1)[found - 40])
 
 
 def test_recurrent_ppo_learns_from_the_outputs_that_it_acted_on():
@@ -119,11 +121,11 @@ def test_recurrent_ppo_learns_from_the_outputs_that_it_acted_on():
         "ppo-recurrent", 1000, Cue, settings={"copies": 4, "rollout": 7, "batch_size": 14}
     )
     for _ in range(2):
-        batch = trial.agent.act(trial._view)
-        pieces = list(trial.agent._minibatches(batch))
-        assert sorted(torch.cat([index for index, _ in pieces]).tolist()) == list(range(28))
-        for index, outputs in pieces:
-            assert_close(outputs, batch.note.flatten(0, 1)[index, :3])
+        batch = trial.agent.collect(trial._view)
+        pieces = list(trial.agent.minibatches(batch))
+        assert sorted(torch.cat([index for _, index in pieces]).tolist()) == list(range(28))
+        for inputs, index in pieces:
+            assert_close(trial.agent.model(*inputs)[0], batch.extras["logits"].flatten(0, 1)[index])
 
 
 @pytest.mark.parametrize(
@@ -192,7 +194,7 @@ def test_a_probe_finds_a_small_shift_and_nothing_where_there_is_none():
 def test_a_sequence_gan_pays_only_at_the_end_and_learns_to_prefer_the_experts_sentences():
     settings = {"updates": 0, "warm_up_share": 1.0, "copies": 16}
     trial = start("seqgan", 8192, Sentences, settings=settings, demonstrations=64)
-    batch = trial.agent.learner.act(trial._view)
+    batch = trial.agent.learner.collect(trial._view)
     while trial.advance():
         pass
     shown = trial.agent.context.demonstrations

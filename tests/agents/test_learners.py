@@ -6,7 +6,7 @@ from farroom.api import Spaces
 from farroom_agents.learners.dqn import DQN, DQNConfig
 from farroom_agents.learners.learner import Learner
 from farroom_agents.learners.ppo import PPO, PPOConfig
-from farroom_agents.parts.replay import Replay
+from farroom_agents.parts.replay import Replay, SampleIndices
 from farroom_agents.parts.rewards import Stream, TaskReward
 from farroom_suites.envs.gym_task import GymTask
 from tests.trials import (
@@ -14,6 +14,7 @@ from tests.trials import (
     OUTSIDE,
     Clock,
     Signs,
+    brief,
     context_for,
     on_signs,
     start,
@@ -33,18 +34,18 @@ def ppo_advantages(reward, **ends):
         for flag in (True, False)
     ]
     ppo = PPO(PPOConfig(gae_lambda=1.0), context, streams)
-    ppo.network = lambda observation: observation.expand(-1, 4)
+    ppo.model.forward = lambda observation: (None, observation.expand(-1, 2))
     before, after = tensor([0.0, 0, 0]).view(3, 1, 1), tensor([0.0, 8, 0]).view(3, 1, 1)
     flags = {name: tensor(value)[:, None] for name, value in ends.items()}
-    batch = transitions(before, after, note=before.expand(3, 1, 4), **flags)
-    return ppo.estimate(batch, tensor(reward).view(3, 1, 1).expand(3, 1, 2), 0 * ONE)[:, 0].T
+    batch = transitions(before, after, extras={"values": before.expand(3, 1, 2)}, **flags)
+    return ppo.advantages(batch, tensor(reward).view(3, 1, 1).expand(3, 1, 2), 0 * ONE)[:, 0].T
 
 
-@pytest.mark.parametrize("as_on_a_card", [False, True])
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
 def test_ppo_bootstraps_from_the_final_observation_at_a_time_limit_but_not_at_an_end(
-    monkeypatch, as_on_a_card
+    monkeypatch, as_on_a_gpu
 ):
-    monkeypatch.setattr(torch.Tensor, "is_cpu", not as_on_a_card)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", not as_on_a_gpu)
     assert ppo_advantages([0.0, 1, 0], truncated=[False, True, False])[0].tolist() == [2.5, 5, 0]
     assert ppo_advantages([0.0, 1, 0], terminated=[False, True, False])[0].tolist() == [0.5, 1, 0]
 
@@ -60,15 +61,15 @@ def fitted_value(rewards, end, **settings):
     steps = len(rewards)
     config = DQNConfig(
         discount=0.5, n_step=1, rollout=steps, replay_ratio=4000 / steps, batch_size=16,
-        learning_rate=0.02, **settings,
+        learning_rate=0.02, sequence_length=2, **settings,
     )  # fmt: skip
     dqn = DQN(config, context_for(SPACES, copies=1))
     dqn.target = lambda observation: torch.full((len(observation), 2), 8.0)
     time = torch.arange(steps)[:, None]
     before = time[..., None].float()
-    fields = {"reward": tensor(rewards)[:, None], "note": time == 0, end: time == steps - 1}
+    fields = {"reward": tensor(rewards)[:, None], end: time == steps - 1}
     dqn.store(transitions(before, before + 1, **fields))
-    for share in (1, 0.1, 0.02):
+    for share in (1, 0.1, 0.02, 0.002):
         dqn.optimiser.scale_rate(share)
         dqn.learn()
     return dqn.model(0 * ONE)[0, 0].item()
@@ -85,11 +86,10 @@ def test_dqns_memory_has_the_environments_episode_boundaries():
     while trial.advance():
         pass
     replay = trial.agent.replay
-    draw = replay.draw(500)
-    before, after = replay.decision(draw)[0], replay.outlook(draw, 9, 0.5).observation
-    real = draw.weight > 0
-    assert torch.equal(before[real, 0], after[real, 0])
-    assert (after[real, 1] > before[real, 1]).all()
+    at = SampleIndices(torch.arange(3), torch.ones(3, dtype=torch.int64))
+    seen, valid = replay.observations(at, 60), replay.steps(at, 60).valid
+    assert valid.sum() == 3 * 35
+    assert ((seen[1:] - seen[:-1])[valid] == tensor([0.0, 1])).all()
     assert replay.begins.sum() == 18 + 12 + 9
 
 
@@ -99,16 +99,41 @@ def test_the_monte_carlo_return_is_mixed_into_dqns_target():
     assert value == pytest.approx(expected, abs=0.05)
 
 
+def test_the_monte_carlo_return_bootstraps_at_a_time_limit():
+    value = fitted_value([0.0, 0, 32], "truncated", monte_carlo=1.0)
+    assert value == pytest.approx(0.25 * 32 + 0.125 * 8, abs=0.05)
+
+
+def test_what_a_best_episode_earned_is_a_lower_bound_on_its_targets():
+    """Half of the samples have the one-step target of 4, and half what was earned."""
+    assert 6 < fitted_value([0.0, 0, 64], "terminated", best_share=0.5) < 15
+    assert fitted_value([0.0, 0, 8], "terminated", best_share=0.5) == pytest.approx(4, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("name", "own"),
+    [
+        ("ppo-rnd", {"approx_kl", "clip_fraction", "policy_loss", "explained_variance", "entropy"}),
+        ("dqn-rnd", {"q_value", "td_error"}),
+    ],
+)
+def test_a_learner_reports_what_it_is_debugged_with(name, own):
+    settings = brief(name) | {"bonus_scaling": "raw", "bonus_weight": 3.0}
+    found = train(name, 512, settings=settings).curve[-1].diagnostics
+    assert found.keys() >= own | {"gradient_norm", "value_loss"}
+    assert found["bonus_weighted"] == pytest.approx(3 * found["bonus_reward"])
+
+
 @pytest.mark.parametrize("name", ["ppo", "dqn"])
 def test_the_score_is_raw_while_learning_is_clipped(name, monkeypatch):
-    learned_from, take_in = set(), Learner.take_in
+    learned_from, compute_rewards = set(), Learner.compute_rewards
 
     def watched(learner, batch):
-        rewards, diagnostics = take_in(learner, batch)
-        learned_from.update(rewards[0].flatten().tolist())
+        rewards, diagnostics = compute_rewards(learner, batch)
+        learned_from.update(rewards.flatten().tolist())
         return rewards, diagnostics
 
-    monkeypatch.setattr(Learner, "take_in", watched)
+    monkeypatch.setattr(Learner, "compute_rewards", watched)
     outcome = train(name, 64, Clock, settings={"copies": 2, "reward_scaling": "clipped"})
     assert outcome.figures.score == 400
     assert learned_from == {0, 1}

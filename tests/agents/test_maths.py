@@ -11,14 +11,22 @@ from torch.testing import assert_close
 from farroom.api import Spaces
 from farroom_agents.imitation.adversarial import discriminator_loss
 from farroom_agents.imitation.gail import imitation_reward
-from farroom_agents.learners.dqn import action_gap, double_q_value, epsilon_greedy
-from farroom_agents.learners.ppo import clipped_objective
+from farroom_agents.learners.dqn import Minibatch as DQNMinibatch
+from farroom_agents.learners.dqn import action_gap, double_q_value, dqn_loss
+from farroom_agents.learners.ppo import (
+    Minibatch,
+    PolicyOutputs,
+    PPOConfig,
+    explained_variance,
+    ppo_loss,
+)
 from farroom_agents.parts.actions import Categorical, Gaussian
 from farroom_agents.parts.batches import shuffled
-from farroom_agents.parts.moments import Moments, ReturnScale
+from farroom_agents.parts.exploration import epsilon_greedy
 from farroom_agents.parts.networks import Network
+from farroom_agents.parts.normalisation import ReturnScale, RunningMeanStd
 from farroom_agents.parts.optimiser import Optimiser
-from farroom_agents.parts.returns import advantages, n_step_return
+from farroom_agents.parts.returns import discounted_sum, gae, n_step_return, running_sum
 from tests.trials import CPU
 
 
@@ -27,22 +35,57 @@ def test_advantages_sum_decayed_errors_until_the_episode_ends():
         tensor(row)[:, None, None]
         for row in ([1.0, 2, 4], [1.0, 2, 2], [2.0, 0, 6], [True, False, True])
     )
-    result = advantages(reward, value, following, goes_on, tensor([0.5]), 0.5)
+    result = gae(reward, value, following, goes_on, tensor([0.5]), 0.5)
     assert result.flatten().tolist() == [1, 0, 5]
-    result = advantages(reward, value, following, goes_on | True, tensor([0.5]), 0.5)
+    result = gae(reward, value, following, goes_on | True, tensor([0.5]), 0.5)
     assert result.flatten().tolist() == [1 + 1.25 / 4, 1.25, 5]
 
 
-def test_an_n_step_return_stops_where_it_is_told_to():
-    reward = tensor([[1.0, 1], [2, 2], [4, 4]])
-    within = tensor([[True, True], [True, True], [True, False]])
-    total, discount = n_step_return(reward, within, 0.5)
-    assert (total.tolist(), discount.tolist()) == ([3, 2], [0.125, 0.25])
+@pytest.mark.parametrize("steps", [1, 2, 7, 16, 37])
+def test_the_scans_agree_with_plain_loops(steps):
+    torch.manual_seed(steps)
+    value, decay = torch.rand(2, steps, 3)
+    backward, forward = [torch.zeros(3)], [torch.ones(3)]
+    for t in range(steps):
+        backward.insert(0, value[-1 - t] + decay[-1 - t] * backward[0])
+        forward.append(value[t] + decay[t] * forward[-1])
+    assert_close(discounted_sum(value, decay), torch.stack(backward[:-1]))
+    assert_close(running_sum(value, decay, forward[0]), torch.stack(forward[1:]))
 
 
-def test_the_clipped_objective_takes_the_pessimistic_side():
-    ratio, advantage = tensor([1.5, 1.5, 0.5, 0.5]), tensor([1.0, -1, 2, -2])
-    assert_close(clipped_objective(ratio.log(), advantage, 0.2), tensor((1.2 - 1.5 + 1 - 1.6) / 4))
+def test_an_n_step_return_bootstraps_after_n_steps_or_where_its_trace_is_cut():
+    reward, value = tensor([1.0, 2, 4, 8]), tensor([10.0, 20, 40, 80])
+    half, whole = torch.full((4,), 0.5), torch.ones(4)
+    assert n_step_return(reward, half, value, whole, 1).tolist() == [6, 12, 24, 48]
+    assert n_step_return(reward, half, value, whole, 3).tolist() == [3 + 5, 6 + 10]
+    assert n_step_return(reward, half, value, tensor([1.0, 0, 1, 1]), 3).tolist() == [2 + 5, 12]
+    assert n_step_return(reward, half, value, half, 2)[0] == 1 + 0.5 * (10 + 12) / 2
+
+
+def test_ppos_loss_takes_the_pessimistic_side_of_the_clip():
+    ratio, advantage = tensor([1.5, 1.5, 0.5, 0.5, 1.0]), tensor([1.0, -1, 2, -2, 0])
+    outputs = PolicyOutputs(ratio.log(), tensor(2.0), torch.zeros(5, 2))
+    batch = Minibatch(None, torch.zeros(5), advantage, tensor([1.0, 3]).expand(5, 2))
+    loss, found = ppo_loss(outputs, batch, PPOConfig(clip=0.2, value_weight=0.5), 0.25)
+    assert_close(found["policy_loss"], -tensor((1.2 - 1.5 + 1 - 1.6) / 5))
+    assert_close(loss, found["policy_loss"] + 0.5 * (1 + 9) - 0.25 * 2)
+    assert_close(found["clip_fraction"], tensor(0.8))
+    assert_close(found["approx_kl"], -2 * tensor(0.75).log() / 5)
+
+
+def test_explained_variance_is_1_for_exact_values_and_0_for_a_constant():
+    target = tensor([[1.0], [2], [6]])
+    found = [explained_variance(value, target) for value in (target, 0 * target, target / 2)]
+    assert_close(torch.stack(found), tensor([1, 0, 0.75]))
+
+
+@pytest.mark.parametrize(("huber", "total"), [(False, 0.125 + 4.5), (True, 0.125 + 2.5)])
+def test_dqns_loss_counts_only_the_chosen_actions_of_real_steps(huber, total):
+    values = tensor([[1.0, 9], [9, 2], [7, 7]])
+    batch = DQNMinibatch(None, tensor([0, 1, 0]), tensor([1.5, 5, 0]), tensor([1.0, 1, 0]))
+    loss, found = dqn_loss(values, batch, huber=huber)
+    assert_close(loss, tensor(total / 3))
+    assert_close([found["q_value"], found["td_error"]], [tensor(1.5), tensor(1.75)])
 
 
 def test_double_q_judges_one_networks_choice_by_the_other():
@@ -65,7 +108,7 @@ def test_categorical_samples_follow_the_probabilities_that_it_reports():
     chances = tensor([0.5, 0.25, 0.25])
     logits = (chances.log() + 7).expand(20_000, 3)
     action = Categorical().sample(logits)
-    log_p, entropy = Categorical().judge(logits, action)
+    log_p, entropy = Categorical().log_prob_and_entropy(logits, action)
     assert_close(action.bincount() / 20_000, chances, atol=0.01, rtol=0)
     assert_close(log_p, chances.log()[action])
     assert_close(entropy, tensor(1.5 * math.log(2)))
@@ -74,14 +117,14 @@ def test_categorical_samples_follow_the_probabilities_that_it_reports():
 def test_the_gaussian_head_agrees_with_torchs_normal():
     head, mean, action = Gaussian(2), tensor([[0.0, 1]]), tensor([[0.5, -1]])
     normal = torch.distributions.Normal(mean, head.log_deviation.exp())
-    log_p, entropy = head.judge(mean, action)
+    log_p, entropy = head.log_prob_and_entropy(mean, action)
     assert_close(log_p, normal.log_prob(action).sum(1))
     assert_close(entropy, normal.entropy().sum())
 
 
 def test_moments_of_batches_equal_those_of_all_rows():
     torch.manual_seed(0)
-    rows, moments = torch.randn(50, 3) * 4 + torch.arange(50)[:, None], Moments((3,), CPU)
+    rows, moments = torch.randn(50, 3) * 4 + torch.arange(50)[:, None], RunningMeanStd((3,), CPU)
     for part in rows.split([1, 30, 19]):
         moments.add(part)
     assert_close(moments.mean.float(), rows.mean(0))

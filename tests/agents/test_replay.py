@@ -48,24 +48,37 @@ def test_a_wrapped_memory_equals_a_plain_list(seed, frames, length, batches, n):
         before, action, reward, after, terminated, truncated, first = part
         before, after = (stack.byte()[..., None, None] for stack in (before, after))
         batch = transitions(
-            before, after, action=action, terminated=terminated, truncated=truncated
+            before,
+            after,
+            action=action,
+            terminated=terminated,
+            truncated=truncated,
+            extras={"began": first[0]},
         )
-        replay.add(batch, reward.float(), first)
+        replay.add(batch, reward.float()[..., None])
 
-    draw = replay.draw(400)
-    observation, action = replay.decision(draw)
-    outlook = replay.outlook(draw, n, 0.5)
-    real = draw.weight.nonzero()[:, 0].tolist()
-    for row in real:
-        ahead = plain[draw.copy[row]][action[row] :][:n]
-        ends = [k for k, step in enumerate(ahead) if step[4] or step[5]]
-        ahead = ahead[: ends[0] + 1] if ends else ahead
-        assert observation[row].flatten().tolist() == ahead[0][0]
-        assert outlook.observation[row].flatten().tolist() == ahead[-1][3]
-        assert outlook.reward[row] == sum(step[2] / 2**k for k, step in enumerate(ahead))
-        assert outlook.discount[row] == (0 if ahead[-1][4] else 0.5 ** len(ahead))
-    newest = {(copy, index) for copy in range(COPIES) for index in fields[1][-length:, 0].tolist()}
-    assert newest <= {(int(draw.copy[row]), int(action[row])) for row in real}
+    at = replay.sample(400, n)
+    seen, steps = replay.observations(at, n).flatten(2).tolist(), replay.steps(at, n)
+    found = set()
+    for t, row in steps.valid.nonzero().tolist():
+        copy, index = int(at.copy[row]), int(steps.action[t, row])
+        before, _, reward, after, terminated, truncated, _ = plain[copy][index]
+        assert (seen[t][row], seen[t + 1][row]) == (before, after)
+        assert (steps.reward[t, row], steps.terminated[t, row]) == (reward, terminated)
+        goes_on = t + 1 < n and index + 1 < len(plain[copy]) and not (terminated or truncated)
+        assert steps.continues[t, row] == goes_on
+        found.add((copy, index))
+    assert {(c, i) for c in range(COPIES) for i in fields[1][-length:, 0].tolist()} <= found
+
+
+def test_sequences_hold_the_first_and_the_last_steps_as_often_as_the_others():
+    torch.manual_seed(0)
+    replay = Replay(Spaces((1,), torch.float32, 99), 1, 50, CPU)
+    batch = transitions(torch.zeros(10, 1, 1), action=torch.arange(10)[:, None])
+    replay.add(batch, torch.zeros(10, 1, 1))
+    steps = replay.steps(replay.sample(20_000, 4), 4)
+    counts = steps.action[steps.valid].bincount()
+    assert counts.min() > 0.93 * counts.max()
 
 
 def test_an_atari_step_takes_about_7_kb():

@@ -75,10 +75,10 @@ def test_good_starts_are_neither_too_easy_nor_too_hard():
 
 def test_a_rung_is_passed_by_its_own_episodes_only():
     agent = (trial := start("ppo-curriculum", 64, Platformer, SHORT_LEVEL, {"exam": 4})).agent
-    agent.deal(trial._view)
+    agent.choose_starts(trial._view)
     rungs = []
     for rung, earned in ((0, [1, 1, 0, 0]), (1, [1] * 4), (0, [1] * 3), (0, [0]), (1, [1] * 4)):
-        agent.judge(torch.full((len(earned),), rung), torch.tensor(earned))
+        agent.record_returns(torch.full((len(earned),), rung), torch.tensor(earned))
         rungs.append(agent.report()["rung"])
     assert rungs == [1, 1, 1, 2, 2]
 
@@ -88,7 +88,7 @@ def test_starts_move_back_when_enough_episodes_match_what_the_demonstration_had_
     agent.follow(torch.zeros(5, 4), torch.tensor([0.0, 4, 0, 0, 1]))
     moved = []
     for begun, earned in (([3, 4], [1, 0]), ([3, 4], [1, 1]), ([1, 2], [1, 1]), ([1, 2], [5, 1])):
-        agent.judge(torch.tensor(begun), torch.tensor(earned))
+        agent.record_returns(torch.tensor(begun), torch.tensor(earned))
         moved.append(int(agent.earliest))
     assert moved == [3, 1, 1, 0]
     assert agent.report() == {"trail_steps": 5, "trail_share": 1}

@@ -13,10 +13,10 @@ pytestmark = pytest.mark.gpu
 GPU = torch.device("cuda", 0)
 
 
-@pytest.mark.parametrize("cuda_graphs", [False, True])
-def test_ppo_on_the_maze(race, cuda_graphs):
+@pytest.mark.parametrize("backend", ["eager", "cuda_graph"])
+def test_ppo_on_the_maze(race, backend):
     settings = {"copies": 4096, "rollout": 32, "batch_size": 32_768}
-    race(training("ppo", 2**21, settings=settings, device=GPU, cuda_graphs=cuda_graphs))
+    race(training("ppo", 2**21, settings=settings, device=GPU, backend=backend))
 
 
 @pytest.mark.parametrize("options", ["plain", "tuned"])
@@ -31,6 +31,6 @@ def test_ppo_rnd_on_montezuma_against_the_emulators_alone(race, options):
         device=GPU,
         cores=cores,
         overlap=tuned,
-        cuda_graphs=tuned,
+        backend="cuda_graph" if tuned else "eager",
     )
     race(ours, stepping(Atari, {}, 128, 128, cores=cores), rounds=9)

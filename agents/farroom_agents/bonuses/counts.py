@@ -1,39 +1,36 @@
 """Count bonuses: 1 / sqrt(visits), with visits estimated from observations alone.
 
-Vectors are counted by SimHash (Tang et al., 2017), and pixels by a density model's pseudo-count
-(Bellemare et al., 2016). A whole rollout is counted before it is rewarded, so copies that reach
-one new state together share its bonus.
+Vectors are counted by SimHash (Tang et al., 2017), pixels by a density model's pseudo-count
+(Bellemare et al., 2016), and RAM by learned cells. A whole rollout is counted before it is
+rewarded, so copies that reach one new state together share its bonus.
 """
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 from torch import Tensor
 
-from farroom.api import Blueprint, Context, Spaces, Transitions
+from farroom.api import Context, Spaces, Transitions
+from farroom_agents.bonuses.cell_counts import CellCounter
 from farroom_agents.bonuses.cts import CTS
 from farroom_agents.bonuses.simhash import SimHash
-from farroom_agents.parts.kinds import Kind, kind_of
+from farroom_agents.parts.cells import CellFilter
 from farroom_agents.parts.networks import frame_shape, newest_frame
 from farroom_agents.parts.rewards import Bonus, BonusConfig
+from farroom_agents.presets import kind_of
 
 COUNT_OFFSET = 0.01
 
 
 class CountsConfig(BonusConfig):
-    counter: Literal["simhash", "cts"] = Field("simhash", description="How visits are estimated.")
-    hash_bits: int = Field(32, ge=1, le=1024, description="More bits tell more states apart.")
-    standardise: bool = Field(False, description="Hash in units of the first rollout's spread.")
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        own: dict[Kind, dict[str, Any]] = {
-            "vector": {},
-            "ram": {"standardise": True, "hash_bits": 16},
-            "other": {"standardise": True},
-        }
-        pictures = {"counter": "cts", "standardise": True}
-        return super().defaults(blueprint) | own.get(kind_of(blueprint), pictures)
+    preset = "counts"
+    counter: Literal["simhash", "cts", "cells"] = Field(
+        "simhash", description="How visits are counted: by hashing, a density model or RAM cells."
+    )
+    hash_bits: int = Field(
+        32, ge=1, le=1024, description="Bits of SimHash. More tell more states apart."
+    )
+    standardise: bool = Field(False, description="Standardise by the first rollout before SimHash.")
 
 
 def count_bonus(visits: Tensor) -> Tensor:
@@ -50,14 +47,21 @@ class Counts(Bonus):
     def __init__(self, config: CountsConfig, context: Context) -> None:
         super().__init__(config, context)
         shape = frame_shape(context.spaces)
-        self.counter = (
-            CTS(shape, context.device)
-            if config.counter == "cts"
-            else SimHash(shape, config.hash_bits, context.device, standardise=config.standardise)
-        )
+        self.counter: CTS | SimHash | CellCounter
+        if config.counter == "cells":
+            cells = CellFilter(context.spaces, config.cell_size, context.copies, context.device)
+            self.counter, self.capturable = CellCounter(cells), False
+        elif config.counter == "cts":
+            self.counter = CTS(shape, context.device)
+        else:
+            self.counter = SimHash(
+                shape, config.hash_bits, context.device, standardise=config.standardise
+            )
 
     @classmethod
     def unsuitable(cls, config: CountsConfig, spaces: Spaces) -> str | None:
+        if config.counter == "cells" and kind_of(spaces) != "ram":
+            return "counting cells needs RAM"
         return "CTS needs pixels" if config.counter == "cts" and not spaces.pixels else None
 
     @classmethod
@@ -68,7 +72,10 @@ class Counts(Bonus):
         return newest_frame(batch.final_observation, self.context.spaces)
 
     def observe(self, batch: Transitions) -> None:
-        self.counter.add(self._frames(batch))
+        if isinstance(self.counter, CellCounter):
+            self.counter.add(batch)
+        else:
+            self.counter.add(self._frames(batch))
 
     def reward(self, batch: Transitions) -> Tensor:
         return count_bonus(self.counter.visits(self._frames(batch)))

@@ -65,6 +65,7 @@ class E3B(Bonus):
 
     Config = E3BConfig
     config: E3BConfig
+    memoryless = False
     saved = ("model", "optimiser", "ellipses")
 
     def __init__(self, config: E3BConfig, context: Context) -> None:

@@ -15,8 +15,8 @@ from farroom_agents.parts.actions import as_input
 from farroom_agents.parts.networks import (
     Network,
     frame_shape,
+    mlp,
     newest_frame,
-    perceptron,
     unit_scale,
 )
 
@@ -29,7 +29,7 @@ class ForwardPrediction(PredictionBonus):
     def __init__(self, config: PredictionConfig, context: Context) -> None:
         spaces, width = context.spaces, config.bonus_width
         self.encoder = Network(spaces, width, width)
-        self.decoder = perceptron(width + spaces.actions, width, math.prod(frame_shape(spaces)))
+        self.decoder = mlp(width + spaces.actions, width, math.prod(frame_shape(spaces)))
         super().__init__(config, context, nn.ModuleList([self.encoder, self.decoder]))
 
     def error(self, observation: Tensor, action: Tensor, after: Tensor) -> Tensor:

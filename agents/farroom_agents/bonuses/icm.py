@@ -14,22 +14,20 @@ which is not in the paper, puts a gate on each input and charges for it, so that
 shut out.
 """
 
-from typing import Any
-
 import torch
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
-from farroom.api import Blueprint, Context, Diagnostics, Spaces
+from farroom.api import Context, Diagnostics, Spaces
 from farroom_agents.bonuses.prediction import PredictionBonus, PredictionConfig, squared_error
 from farroom_agents.parts.actions import as_input
 from farroom_agents.parts.inverse import InverseModel
-from farroom_agents.parts.kinds import kind_of
-from farroom_agents.parts.networks import perceptron
+from farroom_agents.parts.networks import mlp
 from farroom_agents.parts.optimiser import Optimiser
 
 
 class ICMConfig(PredictionConfig):
+    preset = "icm"
     features: int = Field(64, ge=1, le=16_384, description="Width of the learned features.")
     feature_learning_rate: NonNegativeFloat = Field(
         3e-5, description="The features' step size. At 0 they stay random."
@@ -37,11 +35,6 @@ class ICMConfig(PredictionConfig):
     input_cost: NonNegativeFloat = Field(
         0.0, description="The inverse loss that an input must save."
     )
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        features = {"screen": 288, "ram": 128}.get(kind_of(blueprint), 64)
-        return super().defaults(blueprint) | {"features": features}
 
 
 class ICM(PredictionBonus):
@@ -53,7 +46,7 @@ class ICM(PredictionBonus):
 
     def __init__(self, config: ICMConfig, context: Context) -> None:
         spaces, width, features = context.spaces, config.bonus_width, config.features
-        super().__init__(config, context, perceptron(features + spaces.actions, width, features))
+        super().__init__(config, context, mlp(features + spaces.actions, width, features))
         self.feature_model = InverseModel(spaces, width, features, config.input_cost)
         self.feature_optimiser = Optimiser(
             self.feature_model.to(context.device), config.feature_learning_rate

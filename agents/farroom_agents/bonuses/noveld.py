@@ -60,6 +60,7 @@ class NovelD(Bonus):
 
     Config = NovelDConfig
     config: NovelDConfig
+    memoryless = False
     saved = ("rnd", "visits")
 
     def __init__(self, config: NovelDConfig, context: Context) -> None:

@@ -6,28 +6,20 @@ from typing import Any, ClassVar
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from farroom.api import Blueprint, Context, Diagnostics, Transitions
+from farroom.api import Context, Diagnostics, Transitions
 from farroom_agents.parts.batches import in_pieces, minibatches
-from farroom_agents.parts.kinds import kind_of
 from farroom_agents.parts.optimiser import Optimiser
 from farroom_agents.parts.rewards import Bonus, BonusConfig
 
 
 class PredictionConfig(BonusConfig):
+    preset = "prediction"
     bonus_width: int = Field(
         128, ge=1, le=16_384, description="Units in the bonus's hidden layers."
     )
     bonus_learning_rate: PositiveFloat = Field(3e-3, description="Adam's step size for the bonus.")
     bonus_batch_size: PositiveInt = Field(128, description="Samples in one of its gradient steps.")
     bonus_share: float = Field(0.25, gt=0, le=1, description="Share of new steps it trains on.")
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        own = {
-            "ram": {"bonus_learning_rate": 2.5e-4, "bonus_batch_size": 64},
-            "screen": {"bonus_width": 512, "bonus_learning_rate": 1e-4, "bonus_batch_size": 64},
-        }
-        return super().defaults(blueprint) | own.get(kind_of(blueprint), {})
 
 
 def squared_error(predicted: Tensor, target: Tensor) -> Tensor:

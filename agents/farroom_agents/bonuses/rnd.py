@@ -8,28 +8,22 @@ rather than from a separate random walk.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from farroom.api import Blueprint, Context, Transitions
+from farroom.api import Context, Transitions
 from farroom_agents.bonuses.prediction import PredictionBonus, PredictionConfig, squared_error
-from farroom_agents.parts.kinds import kind_of
-from farroom_agents.parts.moments import Moments
 from farroom_agents.parts.networks import Network, frame_shape, linear, newest_frame, unit_scale
+from farroom_agents.parts.normalisation import RunningMeanStd
 
 WHITENING_LIMIT = 5.0
 
 
 class RNDConfig(PredictionConfig):
+    preset = "rnd"
     features: int = Field(32, ge=1, le=16_384, description="Width of the target's output.")
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        features = {"screen": 512, "ram": 128}.get(kind_of(blueprint), 32)
-        return super().defaults(blueprint) | {"features": features}
 
 
 class RND(PredictionBonus):
@@ -49,7 +43,7 @@ class RND(PredictionBonus):
         super().__init__(config, context, predictor)
         self.target = Network(whitened, width, config.features).to(context.device)
         self.target.requires_grad_(False)
-        self.moments = Moments(shape, context.device)
+        self.moments = RunningMeanStd(shape, context.device)
 
     def _frame(self, observation: Tensor) -> Tensor:
         return unit_scale(newest_frame(observation, self.context.spaces))

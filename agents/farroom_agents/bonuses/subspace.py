@@ -12,17 +12,16 @@ are.
 """
 
 import math
-from typing import Any
 
 import torch
 from pydantic import Field, PositiveFloat
 from torch import Tensor
 
-from farroom.api import Blueprint, Context, Fraction, Spaces, Transitions
+from farroom.api import Context, Fraction, Spaces, Transitions
 from farroom_agents.bonuses.counts import count_bonus
 from farroom_agents.parts.batches import in_pieces, minibatches
-from farroom_agents.parts.moments import Moments
 from farroom_agents.parts.networks import frame_shape, newest_frame, unit_scale
+from farroom_agents.parts.normalisation import RunningMeanStd
 from farroom_agents.parts.rewards import Bonus, BonusConfig
 
 TABLE = 1 << 16
@@ -31,16 +30,12 @@ EVIDENCE = 1000
 
 
 class SubspaceConfig(BonusConfig):
+    preset = "subspace"
     tables: int = Field(16, ge=1, le=256, description="How many subspaces are counted.")
     inputs: int = Field(16, ge=1, le=1024, description="Inputs that each of them reads.")
     resolution: PositiveFloat = Field(1.0, description="Inputs are rounded to 1 / this.")
     least_persistence: float = Field(0.25, le=1, description="Inputs with less are dropped.")
     quantile: Fraction = Field(0.75, description="Which of a state's counts sets its bonus.")
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        in_bytes = blueprint.spaces.dtype == torch.uint8
-        return super().defaults(blueprint) | ({"resolution": 8.0} if in_bytes else {})
 
 
 def persistence(variance: Tensor, squared_change: Tensor) -> Tensor:
@@ -61,7 +56,10 @@ class SubspaceCounts(Bonus):
         read = torch.rand(size, config.tables, device=device).argsort(0) < config.inputs
         self.factors = torch.randint(TABLE, read.shape, device=device).double() * read
         self.counts = torch.zeros(config.tables * TABLE, dtype=torch.int64, device=device)
-        self._values, self._changes = Moments((size,), device), Moments((size,), device)
+        self._values, self._changes = (
+            RunningMeanStd((size,), device),
+            RunningMeanStd((size,), device),
+        )
         self._changed = torch.zeros(size, dtype=torch.int64, device=device)
         self._offsets = TABLE * torch.arange(config.tables, device=device)
 

@@ -22,7 +22,6 @@ from torch import Tensor, nn
 
 from farroom.api import (
     Agent,
-    Blueprint,
     Context,
     Diagnostics,
     Fraction,
@@ -33,17 +32,17 @@ from farroom.api import (
 )
 from farroom_agents.goals.manager import UNLIKELY, Manager, Misses
 from farroom_agents.goals.vocabulary import Vocabulary
-from farroom_agents.learners.dqn import epsilon_greedy
-from farroom_agents.learners.learner import NetworkConfig
-from farroom_agents.parts.networks import Network
+from farroom_agents.parts.exploration import epsilon_greedy
+from farroom_agents.parts.networks import Network, NetworkConfig
 from farroom_agents.parts.optimiser import Optimiser
-from farroom_agents.parts.replay import Draw, Replay, bytes_per_step
+from farroom_agents.parts.replay import Replay, SampleIndices, bytes_per_step
 
 BARRED = -1e4
 EVALUATION_EPSILON = 0.01
 
 
 class HACConfig(NetworkConfig):
+    preset = "hac"
     subgoals: int = Field(256, ge=2, le=4096, description="The most observations that it can name.")
     patience: int = Field(8, ge=1, le=256, description="Steps that the worker has for a subgoal.")
     penalty: NonNegativeFloat = Field(0.05, description="What a missed subgoal costs the manager.")
@@ -63,10 +62,6 @@ class HACConfig(NetworkConfig):
     batch_size: PositiveInt = Field(128, description="Samples in one gradient step.")
     learning_rate: PositiveFloat = Field(3e-3, description="The worker's step size.")
     manager_learning_rate: PositiveFloat = Field(3e-3, description="The manager's.")
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        return super().defaults(blueprint) | {"copies": 16}
 
 
 def worker_targets(reached: Tensor, next_value: Tensor, discount: Tensor) -> Tensor:
@@ -172,33 +167,37 @@ class HAC(Agent):
         self._epsilon = 1 - progress * (1 - config.final_epsilon)
         for optimiser in self.optimisers:
             optimiser.scale_rate(min(1, 4 * (1 - progress)))
-        batch = env.collect(lambda seen, first: (self._pursuit(seen, first), first), config.rollout)
-        assert batch.note is not None
+        batch = env.collect(lambda seen, first: (self._pursuit(seen, first), None), config.rollout)
         self.vocabulary.add(batch.final_observation.flatten(0, 1))
-        self.replay.add(batch, batch.reward, first=batch.note)
+        self.replay.add(batch, batch.reward[..., None])
         for _ in range(math.ceil(config.replay_ratio * batch.reward.numel() / config.batch_size)):
-            draw = self.replay.draw(config.batch_size)
-            observation, action = self.replay.decision(draw)
-            worker = self.optimisers[0].minimise(self._worker_loss(draw, observation, action))
-        manager = self.optimisers[1].minimise(self._manager_loss(draw, observation))
+            at = self.replay.sample(config.batch_size)
+            worker = self.optimisers[0].minimise(self._worker_loss(at))
+        manager = self.optimisers[1].minimise(self._manager_loss(at))
         return {"worker_loss": worker, "manager_loss": manager, "misses": self.misses.count.clone()}
 
-    def _worker_loss(self, draw: Draw, observation: Tensor, action: Tensor) -> Tensor:
+    def _worker_loss(self, at: SampleIndices) -> Tensor:
+        (observation, after), steps = self.replay.observations(at, 1), self.replay.steps(at, 1)
         with torch.no_grad():
-            _, discount, after = self.replay.outlook(draw, 1, self.config.worker_discount)
             best = self._logits(after).amax(1).sigmoid_()
+            discount = self.config.worker_discount * ~steps.terminated[0]
             targets = worker_targets(self.vocabulary.matches(after), best, discount)
-        logits = self._logits(observation)[torch.arange(len(action), device=action.device), action]
+        logits = self._logits(observation).take_along_dim(steps.action.view(-1, 1, 1), 1)[:, 0]
         errors = nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-        return draw.weight @ errors.sum(1) / len(action)
+        return (steps.valid[0] * errors.sum(1)).mean()
 
-    def _manager_loss(self, draw: Draw, observation: Tensor) -> Tensor:
+    def _manager_loss(self, at: SampleIndices) -> Tensor:
         """Hindsight: each drawn step begins a stretch that is taken to have aimed at its end."""
         config = self.config
         with torch.no_grad():
             stretch = int(torch.randint(1, config.patience + 1, ()))
-            reward, goes_on, end = self.replay.outlook(draw, stretch, 1.0)
-            reached = self.vocabulary.matches(end) & (draw.weight > 0)[:, None]
+            steps = self.replay.steps(at, stretch)
+            within = steps.valid.cumprod(0)
+            reward = (steps.reward[..., 0] * within).sum(0)
+            goes_on = 1.0 - (steps.terminated * within).sum(0)
+            observation = self.replay.observation(at.copy, at.slot - 1)
+            end = self.replay.observation(at.copy, at.slot + within.sum(0) - 1)
+            reached = self.vocabulary.matches(end) & steps.valid[0, :, None]
             self.manager.arrive(reached, reward, goes_on)
             every = self.vocabulary.observations[:-1]
             barrier = self._barrier(self._logits(every), self.vocabulary.matches(every))

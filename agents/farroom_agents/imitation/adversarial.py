@@ -14,12 +14,11 @@ import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from farroom.api import Blueprint, Context, Diagnostics, Transitions
+from farroom.api import Context, Diagnostics, Transitions
 from farroom_agents.composition import Composed
 from farroom_agents.imitation.shown import Shown, ShownConfig
 from farroom_agents.learners.ppo import PPO, PPOConfig
 from farroom_agents.parts.batches import minibatches
-from farroom_agents.parts.kinds import kind_of
 from farroom_agents.parts.optimiser import Optimiser
 from farroom_agents.parts.rewards import RewardSource, Stream
 
@@ -28,23 +27,11 @@ Rows = tuple[Tensor, Tensor, Tensor]
 
 
 class AdversarialConfig(PPOConfig, ShownConfig):
+    preset = "adversarial"
     discriminator_width: int = Field(64, ge=1, le=16_384, description="Units in its hidden layers.")
     discriminator_learning_rate: PositiveFloat = Field(1e-3, description="Its step size.")
     discriminator_batch_size: PositiveInt = Field(128, description="Samples of each side per step.")
     discriminator_share: float = Field(0.25, gt=0, le=1, description="Share of steps it trains on.")
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        # A policy that stops trying the expert's action is never told of it, hence the entropy.
-        own = {"reward_scaling": "normalised", "discount": 0.9, "entropy_weight": 0.06}
-        if kind_of(blueprint) == "vector":
-            own |= {"learning_rate": 1.5e-3, "discriminator_learning_rate": 3e-3}
-        if kind_of(blueprint) == "other":
-            own |= {"width": 64, "epochs": 6, "learning_rate": 3e-3, "entropy_weight": 0.01}
-            own |= {"discriminator_learning_rate": 1e-2, "discriminator_share": 1.0}
-        if blueprint.spaces.continuous:
-            del own["entropy_weight"]
-        return super().defaults(blueprint) | own
 
 
 def discriminator_loss(expert: Tensor, learner: Tensor) -> Tensor:

@@ -61,9 +61,7 @@ class AIRL(Adversarial):
     Config: ClassVar[type[AdversarialConfig]] = AdversarialConfig
 
     def __init__(self, config: AdversarialConfig, context: Context) -> None:
-        self.rewards = RewardModel(
-            config, context, lambda *step: self.learner.log_probability(*step)
-        )
+        self.rewards = RewardModel(config, context, lambda *step: self.learner.log_prob(*step))
         super().__init__(config, context, [ImitationStream(config, context, self.rewards)])
 
     def recovered_reward(self, observation: Tensor) -> Tensor | None:

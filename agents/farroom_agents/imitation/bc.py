@@ -1,21 +1,18 @@
 """Behaviour cloning (Pomerleau, 1991): maximum likelihood of the expert's actions."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from pydantic import Field, PositiveInt
 
-from farroom.api import Blueprint, Context, Diagnostics, TrainingEnvironment
+from farroom.api import Context, Diagnostics, TrainingEnvironment
 from farroom_agents.imitation.cloning import Cloning, CloningConfig
 
 UPDATES_PER_ITERATION = 100
 
 
 class BCConfig(CloningConfig):
+    preset = "bc"
     updates: PositiveInt = Field(2000, description="Gradient steps in all.")
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        return super().defaults(blueprint) | {"copies": 1}
 
 
 class BC(Cloning):

@@ -12,23 +12,26 @@ from torch import Tensor
 
 from farroom.api import Context
 from farroom_agents.imitation.querying import Querying, QueryingConfig
+from farroom_agents.parts.actions import clipped
 
 RECENT_LABELS = 256
 
 
 class DARTConfig(QueryingConfig):
-    noise: NonNegativeFloat = Field(3.0, description="The noise, in multiples of the error.")
+    noise: NonNegativeFloat = Field(
+        3.0, description="The injected noise, in multiples of the learner's error."
+    )
 
 
 def disagreement(own: Tensor, label: Tensor) -> Tensor:
     """The squared error [N, D] -> [D], or the share of wrong choices [N] -> []."""
     if own.is_floating_point():
-        return (own.clamp(-1, 1) - label).square().mean(0)
+        return (own - label).square().mean(0)
     return (own != label).float().mean()
 
 
 class DART(Querying):
-    """Clones an expert whose hand is shaken, and who therefore shows how to recover."""
+    """Clones an expert that acts with injected noise, and so shows how to recover."""
 
     Config = DARTConfig
     config: DARTConfig
@@ -42,6 +45,8 @@ class DART(Querying):
 
     def choose(self, own: Tensor, label: Tensor) -> Tensor:
         self._labels = min(self._labels + len(label), max(RECENT_LABELS, len(label)))
+        if self.context.spaces.continuous:
+            own = clipped(own, self.context.spaces)
         self.error.lerp_(disagreement(own, label), len(label) / self._labels)
         if self.context.spaces.continuous:
             return label + self.config.noise * self.error.sqrt() * torch.randn_like(label)

@@ -2,17 +2,24 @@
 
 import math
 from abc import abstractmethod
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
-import torch
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor
 
-from farroom.api import Blueprint, Context, Diagnostics, Spaces, TrainingEnvironment
+from farroom.api import (
+    Context,
+    Diagnostics,
+    Extras,
+    Spaces,
+    Stateful,
+    TrainingEnvironment,
+)
 from farroom_agents.imitation.cloning import Cloning, CloningConfig
 
 
 class QueryingConfig(CloningConfig):
+    preset = "querying"
     queries: PositiveInt = Field(50_000, description="Labels to ask for, if the budget allows.")
     rollout: int = Field(32, ge=1, le=65_536, description="Steps of each copy in a round.")
     first_updates: PositiveInt = Field(300, description="Gradient steps on the demonstrations.")
@@ -23,10 +30,6 @@ class QueryingConfig(CloningConfig):
         if self.queries < self.copies:
             raise ValueError(f"queries must be at least copies, which is {self.copies}")
         return self
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        return super().defaults(blueprint) | {"copies": 8}
 
 
 class Querying(Cloning):
@@ -40,7 +43,8 @@ class Querying(Cloning):
         self._all_steps = min(config.queries, context.budget) // context.copies
         super().__init__(config, context, room=self._all_steps * context.copies)
         self._steps = 0
-        self._memory = self.learner.new_memory()
+        self._policy = self.policy()
+        self._memory = self._policy if isinstance(self._policy, Stateful) else None
 
     @classmethod
     def memory_bytes(cls, config: QueryingConfig, spaces: Spaces, budget: int) -> int:
@@ -58,16 +62,13 @@ class Querying(Cloning):
         config, learner = self.config, self.learner
         if not self._steps:
             learner.fit(config.first_updates, 0)
-        policy, firsts = learner.policy(self._memory), []
 
-        def act_and_ask(observation: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
-            firsts.append(first)
-            own, label = policy(observation, first), env.expert()
-            return self.choose(own, label), label
+        def act_and_ask(observation: Tensor, first: Tensor) -> tuple[Tensor, Extras]:
+            own, label = self._policy(observation, first), env.expert()
+            return self.choose(own, label), {"label": label}
 
         batch = env.collect(act_and_ask, min(config.rollout, self._all_steps - self._steps))
-        assert batch.note is not None
-        learner.add(batch.observation, batch.note, torch.stack(firsts))
+        learner.add(batch.observation, batch.extras["label"], batch.first)
         progress = self._steps / self._all_steps
         self._steps += len(batch.action)
         updates = math.ceil(config.replay_ratio * batch.reward.numel() / config.batch_size)

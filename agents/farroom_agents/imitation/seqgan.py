@@ -7,12 +7,11 @@ each new rollout instead of in rounds of its own.
 """
 
 import math
-from typing import Any
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
 from torch import Tensor
 
-from farroom.api import Blueprint, Context, Diagnostics, Fraction, TrainingEnvironment, Transitions
+from farroom.api import Context, Diagnostics, Fraction, TrainingEnvironment, Transitions
 from farroom_agents.imitation.adversarial import (
     Adversarial,
     AdversarialConfig,
@@ -28,22 +27,12 @@ UPDATES_PER_ITERATION = 100
 
 
 class SeqGANConfig(AdversarialConfig):
+    preset = "seqgan"
     updates: NonNegativeInt = Field(2000, description="Steps of maximum likelihood to begin with.")
     cloning_learning_rate: PositiveFloat = Field(1e-3, description="Their step size.")
     warm_up_share: Fraction = Field(
         0.1, description="The budget's share for the discriminator alone."
     )
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        own = {"copies": 64, "rollout": 32, "batch_size": 256, "epochs": 1, "learning_rate": 2e-4}
-        own |= {
-            "discount": 1.0,
-            "entropy_weight": 0.0,
-            "discriminator_learning_rate": 3e-3,
-            "discriminator_share": 1.0,
-        }
-        return super().defaults(blueprint) | own | {"reward_scaling": "raw"}
 
 
 class Critic(Adversary):
@@ -93,7 +82,7 @@ class SeqGAN(Adversarial):
         if self._updates < self.config.updates:
             return self._clone()
         if env.steps < self.config.warm_up_share * self.context.budget:
-            return self.critic.update(self.learner.act(env))
+            return self.critic.update(self.learner.collect(env))
         return self.learner.iterate(env)
 
     def _clone(self) -> Diagnostics:
@@ -104,7 +93,7 @@ class SeqGAN(Adversarial):
         )
         for _ in range(min(UPDATES_PER_ITERATION, left)):
             observation, action, _ = draw(self.context.demonstrations, config.batch_size)
-            loss = learner.optimiser.minimise(-learner.log_probability(observation, action).mean())
+            loss = learner.optimiser.minimise(-learner.log_prob(observation, action).mean())
             self._updates += 1
         learner.optimiser.scale_rate(1)
         return {"cloning_loss": loss}

@@ -11,19 +11,21 @@ from torch import Tensor
 
 from farroom.api import Context, Spaces
 from farroom_agents.imitation.bc import BC, BCConfig
-from farroom_agents.learners.supervised import firsts
+from farroom_agents.parts.actions import clipped
 
 
 class SideViewsConfig(BCConfig):
-    correction: float = Field(0.5, description="Added to the first action for the left camera.")
+    correction: float = Field(
+        0.5, description="Steering added for the left camera, and taken off for the right."
+    )
 
 
-def corrected(action: Tensor, correction: float) -> Tensor:
+def corrected(action: Tensor, correction: float, spaces: Spaces) -> Tensor:
     """[N, D] -> [N, 2, D]: the labels of the left and the right view."""
     labels = torch.stack([action, action], 1)
     labels[:, 0, 0] += correction
     labels[:, 1, 0] -= correction
-    return labels.clamp(-1, 1)
+    return clipped(labels, spaces)
 
 
 class SideViews(BC):
@@ -36,8 +38,8 @@ class SideViews(BC):
         shown = context.demonstrations
         assert shown is not None
         super().__init__(config, context, room=2 * len(shown.action))
-        labels = corrected(shown.action[:, 0], config.correction)
-        self.learner.add(shown.hints["side_views"][:, 0], labels, firsts(shown).expand(-1, 2))
+        labels = corrected(shown.action[:, 0], config.correction, context.spaces)
+        self.learner.add(shown.hints["side_views"][:, 0], labels, shown.first.expand(-1, 2))
 
     @classmethod
     def unsuitable(cls, config: SideViewsConfig, spaces: Spaces) -> str | None:

@@ -9,13 +9,11 @@ on through the end of an episode. Features are few, as the view hides in any tha
 free.
 """
 
-from typing import Any
-
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 
-from farroom.api import Blueprint, Context, Transitions
+from farroom.api import Context, Transitions
 from farroom_agents.imitation.adversarial import (
     Adversarial,
     AdversarialConfig,
@@ -26,26 +24,17 @@ from farroom_agents.imitation.adversarial import (
     draw,
 )
 from farroom_agents.parts.batches import in_pieces
-from farroom_agents.parts.networks import Network, perceptron
+from farroom_agents.parts.networks import Network, mlp
 from farroom_agents.parts.optimiser import Optimiser
 
 PROBE_FRAMES, PROBE_UPDATES = 1024, 300
 
 
 class ThirdPersonConfig(AdversarialConfig):
+    preset = "third-person"
     domain_weight: NonNegativeFloat = Field(2.0, description="How hard features hide the view.")
     view_learning_rate: PositiveFloat = Field(3e-3, description="The view classifier's step size.")
     features: int = Field(2, ge=1, le=1024, description="Width of a frame's features.")
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        return super().defaults(blueprint) | {
-            "discriminator_share": 0.5,
-            "discriminator_learning_rate": 5e-4,
-            "entropy_weight": 0.02,
-            "discount": 0.7,
-            "learning_rate": 2e-3,
-        }
 
 
 def confusion(logit: Tensor) -> Tensor:
@@ -73,9 +62,9 @@ class Viewer(Adversary):
     def __init__(self, config: ThirdPersonConfig, context: Context) -> None:
         width, features = config.discriminator_width, config.features
         self.encoder = nn.Sequential(Network(context.spaces, width, features), nn.Tanh())
-        self._skill = perceptron(2 * features, width, 1)
+        self._skill = mlp(2 * features, width, 1)
         super().__init__(config, context, nn.ModuleList([self.encoder, self._skill]))
-        self.view = perceptron(features, width, 1).to(context.device)
+        self.view = mlp(features, width, 1).to(context.device)
         self.view_optimiser = Optimiser(self.view, config.view_learning_rate)
         self.first_frames = torch.empty(0, device=context.device)
         """From before the learner learned, so that they differ from random play only in view."""

@@ -12,16 +12,23 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from farroom.api import Blueprint, Context, Diagnostics, Policy, TrainingEnvironment, Transitions
+from farroom.api import (
+    Context,
+    Diagnostics,
+    Policy,
+    Spaces,
+    TrainingEnvironment,
+    Transitions,
+)
 from farroom_agents.imitation.adversarial import AdversarialConfig, ImitationStream
 from farroom_agents.imitation.airl import AIRL
 from farroom_agents.learners.ppo import PPO
 from farroom_agents.parts.batches import in_pieces
-from farroom_agents.parts.kinds import kind_of
 from farroom_agents.parts.rewards import RewardSource
 
 
 class TransferConfig(AdversarialConfig):
+    preset = "airl-transfer"
     recovery_steps: PositiveInt | None = Field(
         None, description="Steps for AIRL; at most, and by default, half of the budget."
     )
@@ -31,12 +38,6 @@ class TransferConfig(AdversarialConfig):
     reward: Literal["recovered", "constant"] = Field(
         "recovered", description="What the fresh learner is paid. A constant is the control."
     )
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        # A quick discriminator rewards the demonstrations' very tiles above what they were for.
-        slow = {"discriminator_learning_rate": 2e-4, "discriminator_share": 0.5, "discount": 0.97}
-        return super().defaults(blueprint) | (slow if kind_of(blueprint) == "vector" else {})
 
 
 class StateReward(RewardSource):
@@ -87,3 +88,9 @@ class RewardTransfer(AIRL):
     def load_policy_state(self, state: dict[str, Any]) -> None:
         self.pupil.load_policy_state(state["pupil"])
         self.rewards.model.load_state_dict(state["rewards"])
+
+    @classmethod
+    def load_policy(
+        cls, config: Any, spaces: Spaces, state: dict[str, Any], device: torch.device
+    ) -> Policy:
+        return PPO.load_policy(config, spaces, state["pupil"], device)

@@ -1,123 +1,87 @@
 """Deep Q-learning (Mnih et al., 2015) with double Q-learning, n-step targets and a dueling head.
 
-Reward streams are summed into one episodic reward when a step is stored, as in Bellemare et al.
-(2016a), whose mixed Monte Carlo return is an option. Advantage learning (Bellemare et al., 2016b)
-widens the gap between the best action and the rest: a small bonus far away otherwise changes them
-by less than the network's error. Unlike those papers: many copies act at once, the optimiser is
-Adam, the loss is by default the squared error (Huber's all but ignores rare endings once values are
-large), and the Monte Carlo return is bootstrapped at a time limit, at the end of the memory, and
-after `monte_carlo_steps`.
+Reward streams are summed into one episodic reward, as in Bellemare et al. (2016a), whose mixed
+Monte Carlo return is an option. Advantage learning (Bellemare et al., 2016b) widens the gap between
+the best action and the rest: a small bonus far away otherwise changes them by less than the
+network's error. In the best episodes, the return that was earned is a lower bound on the target
+(self-imitation: Oh et al., 2018).
+
+Unlike those papers: many copies act at once; the optimiser is Adam; the loss is by default the
+squared error, since Huber's all but ignores rare endings once values are large; and replay is
+sampled in short sequences, so that one pass of the target network serves all their targets.
 """
 
 import copy
 import math
-from collections.abc import Iterator
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, NamedTuple, cast
 
 import torch
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from farroom.api import (
-    Blueprint,
     Context,
     Diagnostics,
-    Fraction,
     Policy,
-    Replayed,
     Spaces,
+    StepRunner,
     TrainingEnvironment,
     Transitions,
 )
-from farroom_agents.learners.learner import Learner, NetworkConfig
+from farroom_agents.learners.dqn_config import DQNConfig, updates_per_rollout
+from farroom_agents.learners.learner import Learner, mean_of
 from farroom_agents.parts.batches import in_pieces
-from farroom_agents.parts.kinds import Kind, kind_of
-from farroom_agents.parts.networks import Network
+from farroom_agents.parts.exploration import Exploration, epsilon_greedy
+from farroom_agents.parts.networks import configured_network
 from farroom_agents.parts.optimiser import Optimiser
-from farroom_agents.parts.replay import Draw, Replay, bytes_per_step
-from farroom_agents.parts.rewards import Stream, TaskRewardConfig
+from farroom_agents.parts.policies import PolicyModule
+from farroom_agents.parts.priorities import BestEpisodes, NoveltyPriority
+from farroom_agents.parts.replay import Replay, SampleIndices, Steps, bytes_per_step
+from farroom_agents.parts.returns import discounted_sum, n_step_return
+from farroom_agents.parts.rewards import Stream, reward_backend
 
-_TENSOR = {"copies": 16, "rollout": 32, "discount": 0.95, "final_epsilon": 0.4, "n_step": 3}
-_EMULATED = {"rollout": 32, "learning_rate": 1e-4, "target_period": 8000, "capacity": 1_000_000}
-_DEFAULTS: dict[Kind, dict[str, Any]] = {
-    "vector": _TENSOR,
-    "pixels": _TENSOR | {"batch_size": 128, "replay_ratio": 2.0},
-    "ram": _EMULATED | {"batch_size": 128, "learning_rate": 2.5e-4},
-    "screen": _EMULATED | {"batch_size": 32, "replay_ratio": 8.0},
-    "other": {
-        "copies": 4,
-        "rollout": 32,
-        "batch_size": 128,
-        "replay_ratio": 16.0,
-        "n_step": 16,
-        "learning_rate": 3e-3,
-        "action_gap": 0.0,
-        "double": False,
-        "capacity": 20_000,
-        "target_period": 256,
-    },
-}
+__all__ = ["DQN", "DQNConfig"]
 
 
-class DQNConfig(NetworkConfig, TaskRewardConfig):
-    rollout: int = Field(16, ge=1, le=1024, description="Steps of each copy between updates.")
-    capacity: PositiveInt = Field(100_000, description="Frames in the replay memory.")
-    replay_ratio: PositiveFloat = Field(4.0, description="Samples learned from per step taken.")
-    warm_up: NonNegativeInt = Field(2000, description="Steps before learning starts.")
-    n_step: int = Field(5, ge=1, le=1000, description="Rewards summed before bootstrapping.")
-    monte_carlo: Fraction = Field(0.0, description="The Monte Carlo return's share of the target.")
-    monte_carlo_steps: int = Field(500, ge=1, le=10_000, description="That return's longest reach.")
-    dueling: bool = Field(True, description="Learn a state's value apart from its actions'.")
-    orthogonal: bool = Field(True, description="Dense layers start orthogonal, not as torch's do.")
-    huber: bool = Field(False, description="Errors beyond 1 count as 1 in the gradient.")
-    double: bool = Field(True, description="The online network picks the action to bootstrap.")
-    action_gap: float = Field(0.7, ge=0, lt=1, description="Strength of advantage learning.")
-    target_period: PositiveInt = Field(512, description="Steps between target network updates.")
-    final_epsilon: Fraction = Field(0.05, description="The chance of a random action in the end.")
-    epsilon_share: Fraction = Field(
-        0.1, description="Share of the budget in which it falls from 1."
-    )
-    evaluation_epsilon: Fraction = Field(0.01, description="That chance when evaluated.")
-    max_gradient_norm: PositiveFloat = Field(10.0, description="Longer gradients are shortened.")
-    anneal: bool = Field(True, description="Lower the step size linearly to 0 over the budget.")
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        return super().defaults(blueprint) | _DEFAULTS[kind_of(blueprint)]
+class Minibatch(NamedTuple):
+    observation: Tensor  # [N, ...]
+    action: Tensor  # [N]
+    target: Tensor  # [N]
+    weight: Tensor  # [N], 0 for a slot of replay that holds no step
 
 
-def updates_per_rollout(config: DQNConfig, copies: int) -> int:
-    return max(1, round(config.replay_ratio * config.rollout * copies / config.batch_size))
+def dqn_loss(values: Tensor, batch: Minibatch, *, huber: bool) -> tuple[Tensor, dict[str, Tensor]]:
+    """Half the squared error of the chosen actions' Q-values [N, A], or Huber's loss."""
+    value = values.gather(1, batch.action[:, None])[:, 0]
+    error = value - batch.target
+    size = error.abs() if huber else error.detach().abs()
+    losses = torch.where(size < 1, error.square() / 2, size - 0.5) if huber else error.square() / 2
+    loss = (batch.weight * losses).mean()
+    with torch.no_grad():
+        q_value, td_error = torch.stack([value, size]) @ batch.weight / (batch.weight.sum() + 1e-8)
+    return loss, {"value_loss": loss.detach(), "q_value": q_value, "td_error": td_error}
 
 
-def double_q_value(chooser: Tensor, judge: Tensor) -> Tensor:
-    """One network's value of the action that the other prefers: [N, A], [N, A] -> [N]."""
-    return judge.gather(1, chooser.argmax(1, keepdim=True))[:, 0]
-
-
-def epsilon_greedy(values: Tensor, epsilon: Tensor | float) -> Tensor:
-    """[N, A] -> [N]."""
-    count, actions = values.shape
-    explores = torch.rand(count, device=values.device) < epsilon
-    any_action = torch.randint(actions, (count,), device=values.device)
-    return torch.where(explores, any_action, values.argmax(1))
+def double_q_value(online: Tensor, target: Tensor) -> Tensor:
+    """The target network's value of the action that the online one prefers: [..., A] -> [...]."""
+    return target.gather(-1, online.argmax(-1, keepdim=True))[..., 0]
 
 
 def action_gap(values: Tensor, action: Tensor) -> Tensor:
-    """max_a Q(s, a) - Q(s, action): [N, A], [N] -> [N]."""
-    return values.amax(1) - values.gather(1, action[:, None])[:, 0]
+    """max_a Q(s, a) - Q(s, action): [..., A], [...] -> [...]."""
+    return values.amax(-1) - values.gather(-1, action[..., None])[..., 0]
 
 
-class QNetwork(nn.Module):
+class QNetwork(PolicyModule):
     """Q(s, a) = V(s) + A(s, a) - mean_a A(s, a), as in Wang et al. (2016)."""
 
     combination: Tensor
 
     def __init__(self, config: DQNConfig, spaces: Spaces) -> None:
         super().__init__()
-        actions = spaces.actions
-        self.network = Network(spaces, config.width, actions + 1, 0.01, bfloat16=config.bfloat16)
-        combination = torch.cat([torch.eye(actions) - 1 / actions, torch.ones(1, actions)])
+        actions, self._epsilon = spaces.actions, config.evaluation_epsilon
+        self.network = configured_network(config, spaces, actions + 1)
+        centred = config.advantage_scale * (torch.eye(actions) - 1 / actions)
+        combination = torch.cat([centred, torch.ones(1, actions)])
         if not config.dueling:
             combination = torch.eye(actions + 1, actions)
         if not config.orthogonal:
@@ -126,36 +90,62 @@ class QNetwork(nn.Module):
         self.register_buffer("combination", combination, persistent=False)
 
     def forward(self, observation: Tensor) -> Tensor:
-        return torch.mm(self.network(observation), self.combination)
+        return torch.mm(self.network.forward(observation), self.combination)
+
+    def policy(self) -> Policy:
+        return lambda observation, first: epsilon_greedy(self(observation), self._epsilon)
 
 
 class DQN(Learner):
+    """Deep Q-learning."""
+
     Config: ClassVar[type[DQNConfig]] = DQNConfig
     config: DQNConfig
     keeps_streams_apart = False
     bonus_weight = 0.1
-    saved = ("model", "target", "optimiser", "streams", "replay", "_target_step")
+    reported: ClassVar[tuple[str, ...]] = ("replay_on_host",)
+    model: QNetwork
+    saved = (
+        *(*Learner.saved, "target", "_target_step"),
+        *("replay", "novelty", "best", "exploration"),
+    )
 
     def __init__(self, config: Any, context: Context, streams: list[Stream] | None = None) -> None:
         super().__init__(config, context, streams)
         spaces, device = context.spaces, context.device
-        self.model = QNetwork(config, spaces).to(device)
         self.target = copy.deepcopy(self.model).requires_grad_(False)
+        self._target_step = 0
         self.optimiser = Optimiser(self.model, config.learning_rate, config.max_gradient_norm)
+        self.exploration = Exploration(config, context)
+        self._weights = torch.tensor([stream.weight for stream in self.streams], device=device)
+
         fits = device.type != "cuda" or (
             self.memory_bytes(config, spaces, context.budget)
             < torch.cuda.mem_get_info(device)[0] / 2
         )
         slots = _capacity(config, context.budget) // context.copies
         slots = max(slots, 2 * config.rollout + spaces.frames + 1)
-        self.replay = self._new_replay(slots, device if fits else torch.device("cpu"))
-        self._epsilon = torch.ones((), device=device)
-        self._target_step = 0
-        self._updates = updates_per_rollout(config, context.copies)
-        self._learn_again = Replayed(self.learn, enabled=context.cuda_graphs and fits)
+        self.replay = Replay(
+            spaces,
+            context.copies,
+            slots,
+            device if fits else torch.device("cpu"),
+            len(self.streams),
+        )
+        has_bonus = len(self.streams) > 1
+        self.novelty = NoveltyPriority(self.replay) if config.novelty_share and has_bonus else None
+        self.best = BestEpisodes(self.replay) if config.best_share else None
 
-    def _new_replay(self, slots: int, device: torch.device) -> Replay:
-        return Replay(self.context.spaces, self.context.copies, slots, device)
+        self._samples = updates_per_rollout(config, context.copies) * config.batch_size
+        self._sequences = math.ceil(self._samples / config.sequence_length)
+        self._sample = StepRunner(
+            self.sample, reward_backend(self.streams, context) if fits else "eager"
+        )
+        self._update = StepRunner(self.update, context.backend)
+
+    @classmethod
+    def new_model(cls, config: DQNConfig, spaces: Spaces, streams: int) -> QNetwork:
+        return QNetwork(config, spaces)
 
     @classmethod
     def unsuitable(cls, config: DQNConfig, spaces: Spaces) -> str | None:
@@ -163,76 +153,138 @@ class DQN(Learner):
 
     @classmethod
     def memory_bytes(cls, config: DQNConfig, spaces: Spaces, budget: int) -> int:
-        drawn = 3 * config.replay_ratio * config.rollout * config.copies * math.prod(spaces.shape)
+        samples = config.replay_ratio * config.rollout * config.copies
+        read = samples * (2 + config.n_step / config.sequence_length) * math.prod(spaces.shape)
         return (
-            _capacity(config, budget) * bytes_per_step(spaces) + int(drawn) * spaces.dtype.itemsize
+            _capacity(config, budget) * bytes_per_step(spaces) + int(read) * spaces.dtype.itemsize
         )
 
-    def policy(self) -> Policy:
-        epsilon = self.config.evaluation_epsilon
-        return lambda observation, first: epsilon_greedy(self.model(observation), epsilon)
+    def report(self) -> dict[str, float]:
+        """On a GPU, whether the replay buffer was too large for it."""
+        on_gpu = self.context.device.type == "cuda"
+        return {"replay_on_host": float(self.replay.frames.is_cpu)} if on_gpu else {}
 
-    def _act(self, observation: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
-        return epsilon_greedy(self.model(observation), self._epsilon), first
+    def act(self, observation: Tensor, first: Tensor, state: Tensor) -> tuple[Tensor, None, Tensor]:
+        action, state = self.exploration.act(self.model.forward(observation), first, state)
+        return action, None, state
 
     def iterate(self, env: TrainingEnvironment) -> Diagnostics:
         config, progress = self.config, env.steps / self.context.budget
-        fallen = 1.0 if progress >= config.epsilon_share else progress / config.epsilon_share
-        self._epsilon.fill_(1 - fallen * (1 - config.final_epsilon))
+        self.exploration.schedule(progress)
         if config.anneal:
-            self.optimiser.scale_rate(1 - progress)
-        diagnostics = self.store(env.collect(self._act, config.rollout, pure=True))
+            self.optimiser.scale_rate(min(1, (1 - progress) / config.anneal_share))
+        if config.bonus_fade:
+            kept = min(1, max(0, 1.5 * (1 - progress) / config.bonus_fade - 0.5))
+            for weight, stream in zip(self._weights[1:], self.streams[1:], strict=True):
+                weight.fill_(kept * stream.weight)
+        batch = env.collect(self.act, config.rollout, pure=True, state=self.exploration.state)
+        if self.calibrate(batch):
+            self.target.load_state_dict(self.model.state_dict())
+        diagnostics = self.store(batch)
         if env.steps < config.warm_up:
             return diagnostics
         if env.steps - self._target_step >= config.target_period:
             for old, new in zip(self.target.parameters(), self.model.parameters(), strict=True):
-                old.copy_(new.detach())
+                old.lerp_(new.detach(), config.target_rate)
             self._target_step = env.steps
-        return {**diagnostics, **self._learn_again()}
+        return {**diagnostics, **self.learn()}
 
     def store(self, batch: Transitions) -> Diagnostics:
-        assert batch.note is not None
-        rewards, diagnostics = self.take_in(batch)
-        weighted = [s.weight * reward for s, reward in zip(self.streams, rewards, strict=True)]
-        self.replay.add(batch, torch.stack(weighted).sum(0), first=batch.note)
+        rewards, diagnostics = self.compute_rewards(batch)
+        stored = self.replay.add(batch, rewards)
+        self.exploration.observe(batch)
+        if self.novelty:
+            self.novelty.update(self.replay.rows(*stored), rewards[..., -1])
+        if self.best:
+            self.best.observe(batch, rewards[..., 0], stored)
         return diagnostics
 
-    def _targets(self, draw: Draw, steps: int) -> Iterator[Tensor]:
-        """Each minibatch's targets, made when it is due so that the newest network chooses."""
-        outlook = self.replay.outlook(draw, steps, self.config.discount)
-        reward, discount, observation = (field.to(self.context.device) for field in outlook)
-        values = in_pieces(self.target, observation[None])[0]
-        if not self.config.double:
-            yield from torch.addcmul(reward, discount, values.amax(1)).chunk(self._updates)
-            return
-        fields = (field.chunk(self._updates) for field in (reward, discount, observation, values))
-        for reward, discount, observation, values in zip(*fields, strict=True):
-            with torch.no_grad():
-                value = double_q_value(self.model(observation), values)
-            yield torch.addcmul(reward, discount, value)
-
     def learn(self) -> Diagnostics:
-        config, device = self.config, self.context.device
-        # One large draw, cut into minibatches, costs far less than many small ones.
-        draw = self.replay.draw(self._updates * config.batch_size)
-        observations, actions = (field.to(device) for field in self.replay.decision(draw))
-        weights = draw.weight.to(device) / config.batch_size
-        penalties = torch.zeros_like(weights)
-        if config.action_gap:
-            values = in_pieces(self.target, observations[None])[0]
-            penalties = config.action_gap * action_gap(values, actions)
-        targets = self._targets(draw, config.n_step)
+        pieces = (torch.split(field, self.config.batch_size) for field in self._sample())
+        return mean_of([self._update(Minibatch(*piece)) for piece in zip(*pieces, strict=True)])
+
+    def update(self, batch: Minibatch) -> dict[str, Tensor]:
+        """One gradient step."""
+        loss, diagnostics = dqn_loss(self.model(batch.observation), batch, huber=self.config.huber)
+        return diagnostics | self.optimiser.step(loss)
+
+    @torch.no_grad()
+    def sample(self) -> Minibatch:
+        """All of an iteration's samples with their targets, shuffled."""
+        config, length = self.config, self.config.sequence_length
+        at, imitated = self._choose_sequences()
+        observation, steps = self._read(at, length + config.n_step - 1)
+        values = in_pieces(self.target, observation)
+        if config.double:
+            next_value = double_q_value(in_pieces(self.model, observation[1:]), values[1:])
+        else:
+            next_value = values[1:].amax(-1)
+        reward = self._rewards(observation, steps) @ self._weights
+        discount, trace = config.discount * ~steps.terminated, config.trace_decay * steps.continues
+        target = n_step_return(reward, discount, next_value, trace, config.n_step)
         if config.monte_carlo:
-            both = zip(targets, self._targets(draw, config.monte_carlo_steps), strict=True)
-            targets = (near.lerp(far, config.monte_carlo) for near, far in both)
-        fields = (observations, actions[:, None], weights, penalties)
-        pieces = (field.chunk(self._updates) for field in fields)
-        for observation, action, weight, penalty, target in zip(*pieces, targets, strict=True):
-            value = self.model(observation).gather(1, action).view(-1)
-            error = value.detach() - target + penalty
-            # The gradient of half the weighted squared error, or of Huber's loss.
-            self.optimiser.descend(value, weight * (error.clamp(-1, 1) if config.huber else error))
-        return {"value_loss": weight @ error.square() / 2, "value": value.detach().mean()}
+            target = target.lerp(self._monte_carlo_return(at), config.monte_carlo)
+        if imitated and config.self_imitation:
+            best = SampleIndices(at.copy[:imitated], at.slot[:imitated])
+            earned = self._earned(self._far_steps(best))[..., 0] * self._weights[0]
+            target[:, :imitated].clamp_(min=earned)
+        action = steps.action[:length]
+        target -= config.action_gap * action_gap(values[:length], action)
+        fields = observation[:length], action, target, steps.valid[:length].float()
+        order = torch.randperm(target.numel(), device=target.device)[: self._samples]
+        return Minibatch._make(field.flatten(0, 1).index_select(0, order) for field in fields)
+
+    def _choose_sequences(self) -> tuple[SampleIndices, int]:
+        """Where the sequences begin, and how many at the front are from the best episodes."""
+        config, count, length = self.config, self._sequences, self.config.sequence_length
+        at, imitated = self.replay.sample(count, length), round(config.best_share * count)
+        if self.best:
+            stand_ins = SampleIndices(at.copy[:imitated], at.slot[:imitated])
+            at.copy[:imitated], at.slot[:imitated] = self.best.sample(stand_ins, length)
+        if self.novelty and (novel := round(config.novelty_share * count)):
+            at.copy[-novel:], at.slot[-novel:] = self.novelty.sample(novel, length)
+        return at, imitated
+
+    def _read(self, at: SampleIndices, length: int) -> tuple[Tensor, Steps]:
+        device = self.context.device
+        steps = Steps._make(field.to(device) for field in self.replay.steps(at, length))
+        return self.replay.observations(at, length).to(device), steps
+
+    def _rewards(self, observation: Tensor, steps: Steps) -> Tensor:
+        """[T, N, S], with each bonus as it stands now if `recompute_bonus` is set."""
+        stream, reward = self.streams[-1], steps.reward
+        if len(self.streams) > 1 and self.config.recompute_bonus and stream.source.memoryless:
+            ends = steps.terminated, ~steps.continues & ~steps.terminated
+            batch = Transitions(
+                observation[:-1], steps.action, reward[..., 0], observation[1:], *ends
+            )
+            reward[..., -1] = stream.scaled(stream.source.reward(batch))
+            if self.novelty:
+                rows = steps.rows.to(self.replay.frames.device)
+                stored = self.novelty.priority.take(rows).sqrt().to(reward.device)
+                self.novelty.update(rows, reward[..., -1].where(steps.valid, stored))
+        return reward
+
+    def _far_steps(self, at: SampleIndices) -> Steps:
+        steps = self.replay.steps(
+            at, self.config.sequence_length + self.config.monte_carlo_steps - 1
+        )
+        return Steps._make(field.to(self.context.device) for field in steps)
+
+    def _earned(self, steps: Steps) -> Tensor:
+        """[sequence_length, N, S]: the discounted stored rewards to the end of each episode."""
+        decay = self.config.discount * steps.continues[..., None]
+        return discounted_sum(steps.reward, decay)[: self.config.sequence_length]
+
+    def _monte_carlo_return(self, at: SampleIndices) -> Tensor:
+        """It bootstraps where an episode is cut off, or goes on beyond what was read."""
+        steps, length = self._far_steps(at), self.config.sequence_length
+        left = discounted_sum(torch.ones_like(steps.action), steps.continues.long())[:length]
+        last = torch.arange(length, device=left.device)[:, None] + left - 1
+        seen = self.replay.observation(at.copy, at.slot + last.to(at.slot.device))
+        value = in_pieces(self.target, seen.to(left.device)).amax(-1)
+        discount = self.config.discount**left * ~steps.terminated.gather(0, last)
+        return torch.addcmul(self._earned(steps) @ self._weights, discount, value)
 
 
 def _capacity(config: DQNConfig, budget: int) -> int:

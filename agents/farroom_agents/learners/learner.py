@@ -1,26 +1,30 @@
-"""What PPO and DQN have in common: settings for a network, and reward streams."""
+"""What PPO and DQN have in common: a policy module, and the reward streams that it maximises."""
 
+from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from pydantic import Field, PositiveFloat, PositiveInt
-from torch import Tensor, nn
+import torch
+from pydantic import Field
+from torch import Tensor
 
-from farroom.api import Agent, AgentConfig, Blueprint, Context, Diagnostics, Transitions
-from farroom_agents.parts.kinds import kind_of
-from farroom_agents.parts.rewards import Stream, task_stream
+from farroom.api import Agent, Context, Diagnostics, Policy, Spaces, Transitions
+from farroom_agents.parts.contingency import Contingency
+from farroom_agents.parts.encoders import CalibratedEncoder
+from farroom_agents.parts.networks import NetworkConfig, set_precision
+from farroom_agents.parts.policies import PolicyModule
+from farroom_agents.parts.rewards import Stream, TaskRewardConfig, task_stream
 
 
-class NetworkConfig(AgentConfig):
-    width: int = Field(128, ge=1, le=16_384, description="Units in each hidden layer.")
-    learning_rate: PositiveFloat = Field(1e-3, description="Adam's step size.")
-    batch_size: PositiveInt = Field(256, description="Samples in one gradient step.")
-    bfloat16: bool = Field(False, description="Run the policy's network in bfloat16.")
+class LearnerConfig(NetworkConfig, TaskRewardConfig):
+    calibrate_ram: bool = Field(
+        False, description="On RAM, learn from the first steps how to encode each byte."
+    )
 
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        return super().defaults(blueprint) | (
-            {"width": 512} if kind_of(blueprint) == "screen" else {}
-        )
+
+def mean_of(updates: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:
+    """Each diagnostic's mean over an iteration's gradient steps."""
+    return {name: torch.stack([each[name] for each in updates]).mean() for name in updates[0]}
 
 
 class Learner(Agent):
@@ -30,17 +34,37 @@ class Learner(Agent):
     """Whether each stream has its own value, and so its own discount and episodic flag."""
     bonus_weight: ClassVar[float]
     """The weight that suits a normalised bonus on this learner."""
-    model: nn.Module
+    model: PolicyModule
+    saved: ClassVar[tuple[str, ...]] = ("model", "optimiser", "streams", "_contingency")
 
     def __init__(self, config: Any, context: Context, streams: list[Stream] | None = None) -> None:
         super().__init__(config, context)
         self.streams = streams or [task_stream(config, context)]
+        self.model = self.new_model(config, context.spaces, len(self.streams)).to(context.device)
+        set_precision(self.model, config, context)
+        self._encoders = [m for m in self.model.modules() if isinstance(m, CalibratedEncoder)]
+        self._contingency = Contingency(context.spaces, context.device) if self._encoders else None
 
-    def take_in(self, batch: Transitions) -> tuple[list[Tensor], Diagnostics]:
-        """Each stream's rewards for a new batch."""
+    @classmethod
+    @abstractmethod
+    def new_model(cls, config: Any, spaces: Spaces, streams: int) -> PolicyModule: ...
+
+    def calibrate(self, batch: Transitions) -> bool:
+        """Returns whether this batch completed the calibration of the model's input."""
+        if not (self._contingency and self._contingency.observe(batch)):
+            return False
+        for encoder in self._encoders:
+            encoder.calibrate(self._contingency)
+        return True
+
+    def compute_rewards(self, batch: Transitions) -> tuple[Tensor, Diagnostics]:
+        """Show each stream a new batch. Returns their scaled, unweighted rewards [T, B, S]."""
         results = [stream.learn(batch) for stream in self.streams]
-        notes = {name: value for _, noted in results for name, value in noted.items()}
-        return [reward for reward, _ in results], notes
+        diagnostics = {name: value for _, own in results for name, value in own.items()}
+        return torch.stack([reward for reward, _ in results], -1), diagnostics
+
+    def policy(self) -> Policy:
+        return self.model.policy()
 
     def policy_state(self) -> dict[str, Any]:
         sources = [stream.source.state_dict() for stream in self.streams]
@@ -50,3 +74,10 @@ class Learner(Agent):
         self.model.load_state_dict(state["model"])
         for stream, source in zip(self.streams, state["sources"], strict=True):
             stream.source.load_state_dict(source)
+
+    @classmethod
+    def load_policy(
+        cls, config: Any, spaces: Spaces, state: dict[str, Any], device: torch.device
+    ) -> Policy:
+        model = cls.new_model(config, spaces, len(state["sources"]))
+        return model.loaded(state["model"], device)

@@ -7,193 +7,247 @@ through, and a non-episodic stream's rewards are centred on each rollout's mean.
 
 import math
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from farroom.api import (
-    Blueprint,
     Context,
     Diagnostics,
+    Extras,
     Fraction,
     Policy,
-    Replayed,
     Spaces,
+    StepRunner,
     TrainingEnvironment,
     Transitions,
+    can_sync,
 )
-from farroom_agents.learners.learner import Learner, NetworkConfig
-from farroom_agents.parts.actions import head_for
+from farroom_agents.learners.learner import Learner, LearnerConfig, mean_of
+from farroom_agents.parts.actions import Categorical, Gaussian, head_for
 from farroom_agents.parts.batches import in_pieces, shuffled
-from farroom_agents.parts.kinds import Kind, kind_of
-from farroom_agents.parts.networks import Network
+from farroom_agents.parts.networks import configured_network
 from farroom_agents.parts.optimiser import Optimiser
-from farroom_agents.parts.returns import advantages
-from farroom_agents.parts.rewards import Stream, TaskRewardConfig
-
-_EMULATED = {"copies": 16, "rollout": 64, "epochs": 4, "batch_size": 256, "learning_rate": 2.5e-4}
-_DEFAULTS: dict[Kind, dict[str, Any]] = {
-    "vector": {"copies": 16, "learning_rate": 3e-3, "entropy_weight": 0.005},
-    "pixels": {"copies": 32, "rollout": 64, "batch_size": 256, "entropy_weight": 0.005},
-    "ram": _EMULATED | {"clip": 0.1},
-    "screen": _EMULATED | {"clip": 0.1},
-    "other": {"epochs": 10, "batch_size": 256, "reward_scaling": "normalised"},
-}
+from farroom_agents.parts.policies import PolicyModule
+from farroom_agents.parts.returns import gae
+from farroom_agents.parts.rewards import Stream, reward_backend
 
 
-class PPOConfig(NetworkConfig, TaskRewardConfig):
-    rollout: int = Field(128, ge=1, le=65_536, description="Steps of each copy between updates.")
-    epochs: PositiveInt = Field(2, description="Passes over each rollout.")
-    batch_size: PositiveInt = Field(512, description="Samples in one gradient step.")
-    clip: PositiveFloat = Field(0.2, description="How far the probability ratio may usefully move.")
-    normalise_advantages: bool = Field(True, description="To mean 0 and deviation 1, by rollout.")
-    gae_lambda: Fraction = Field(0.95, description="Decay of the advantage's trace.")
-    entropy_weight: NonNegativeFloat = Field(0.01, description="Weight of the policy's entropy.")
-    value_weight: NonNegativeFloat = Field(0.5, description="Weight of the values' squared error.")
-    max_gradient_norm: PositiveFloat = Field(0.5, description="Longer gradients are shortened.")
-    anneal: bool = Field(True, description="Lower the step size linearly to 0 over the budget.")
+class PPOConfig(LearnerConfig):
+    preset = "ppo"
+    rollout: int = Field(
+        128, ge=1, le=65_536, description="Steps of each copy between updates (num_steps)."
+    )
+    epochs: PositiveInt = Field(2, description="Passes over each rollout (update_epochs).")
+    batch_size: PositiveInt = Field(512, description="Samples in one minibatch.")
+    clip: PositiveFloat = Field(0.2, description="Clip the probability ratio to 1 ± this.")
+    normalise_advantages: bool = Field(
+        True, description="Scale each rollout's advantages to mean 0 and deviation 1."
+    )
+    gae_lambda: Fraction = Field(0.95, description="Lambda of generalised advantage estimation.")
+    entropy_weight: NonNegativeFloat = Field(
+        0.01, description="Weight of the entropy bonus (ent_coef)."
+    )
+    value_weight: NonNegativeFloat = Field(0.5, description="Weight of the value loss (vf_coef).")
+    max_gradient_norm: PositiveFloat = Field(
+        0.5, description="Clip the gradient's global norm to this (max_grad_norm)."
+    )
+    anneal: bool = Field(True, description="Lower the learning rate linearly to 0 over the budget.")
 
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        return super().defaults(blueprint) | _DEFAULTS[kind_of(blueprint)]
+
+class PolicyOutputs(NamedTuple):
+    """The present policy on a minibatch."""
+
+    log_prob: Tensor  # [N]
+    entropy: Tensor  # [], the mean
+    value: Tensor  # [N, S]
 
 
-def clipped_objective(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
-    """mean(min(ratio * A, clamp(ratio, 1 - clip, 1 + clip) * A)): [N], [N] -> []."""
+class Minibatch(NamedTuple):
+    action: Tensor  # [N, ...]
+    log_prob: Tensor  # [N], under the policy that acted
+    advantage: Tensor  # [N], weighted over the streams
+    value_target: Tensor  # [N, S]
+
+    def rows(self, index: Tensor) -> "Minibatch":
+        return Minibatch._make(field.index_select(0, index) for field in self)
+
+
+def ppo_loss(
+    outputs: PolicyOutputs, batch: Minibatch, config: PPOConfig, entropy_weight: Tensor | float
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """The clipped surrogate, each stream's squared value error, and the entropy bonus."""
+    log_ratio = outputs.log_prob - batch.log_prob
     ratio = log_ratio.exp()
-    return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
+    clipped = ratio.clamp(1 - config.clip, 1 + config.clip)
+    policy_loss = -torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean()
+    value_loss = nn.functional.mse_loss(outputs.value, batch.value_target)
+    streams = outputs.value.shape[1]
+    loss = (
+        policy_loss + config.value_weight * streams * value_loss - entropy_weight * outputs.entropy
+    )
+    with torch.no_grad():
+        return loss, {
+            "policy_loss": policy_loss.detach(),
+            "value_loss": value_loss.detach(),
+            "entropy": outputs.entropy.detach(),
+            "approx_kl": (ratio - 1 - log_ratio).mean(),
+            "clip_fraction": (ratio != clipped).float().mean(),
+        }
+
+
+def explained_variance(value: Tensor, target: Tensor) -> Tensor:
+    """1 - Var(target - value) / Var(target), summed over streams: [N, S], [N, S] -> []."""
+    residual, total = (x.var(0, correction=0).sum() for x in (target - value, target))
+    return 1 - residual / (total + 1e-12)
+
+
+class ActorCritic(PolicyModule, nn.ModuleList):
+    """A network whose outputs are the action head's inputs, then a value for each stream."""
+
+    def __init__(self, network: nn.Module, spaces: Spaces) -> None:
+        super().__init__([network, head_for(spaces)])
+        self._actions = spaces.actions
+
+    @property
+    def head(self) -> Categorical | Gaussian:
+        return self._modules["1"]  # type: ignore[return-value]
+
+    def split(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """[N, actions + S] -> the logits or means [N, actions], and the values [N, S]."""
+        logits, values = outputs.split_with_sizes(
+            [self._actions, outputs.shape[1] - self._actions], 1
+        )
+        return logits, values
+
+    def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
+        return self.split(self._modules["0"].forward(observation))
+
+    def act(self, observation: Tensor, first: Tensor) -> tuple[Tensor, Extras]:
+        logits, values = self.forward(observation)
+        return self.head.sample(logits), {"logits": logits, "values": values}
+
+    def policy(self) -> Policy:
+        return lambda observation, first: self.act(observation, first)[0]
 
 
 class PPO(Learner):
+    """Proximal policy optimisation."""
+
     Config: ClassVar[type[PPOConfig]] = PPOConfig
     config: PPOConfig
     keeps_streams_apart = True
     bonus_weight = 0.5
-    saved: ClassVar[tuple[str, ...]] = ("model", "optimiser", "streams")
-    _pure = True
+    model: ActorCritic
 
     def __init__(self, config: Any, context: Context, streams: list[Stream] | None = None) -> None:
         super().__init__(config, context, streams)
-        spaces, device = context.spaces, context.device
+        device, streams = context.device, self.streams
         self.span = range(context.budget)
-        """The steps over which the step size falls to 0."""
+        """The steps over which the learning rate falls to 0."""
         self.entropy_weight = torch.tensor(config.entropy_weight, device=device)
-        self._actions = spaces.actions
-        outputs = spaces.actions + len(self.streams)  # The policy's, then one value per stream.
-        self._values = slice(spaces.actions, outputs)
-        self.network = self._network(outputs)
-        self.head = head_for(spaces)
-        self.model = nn.ModuleList([self.network, self.head]).to(device)
         self.optimiser = Optimiser(
             self.model, config.learning_rate, config.max_gradient_norm, epsilon=1e-5
         )
-        self._weights = torch.tensor([stream.weight for stream in self.streams], device=device)
-        self._discounts = torch.tensor([stream.discount for stream in self.streams], device=device)
-        self._episodic = torch.tensor([stream.episodic for stream in self.streams], device=device)
-        self._rollout: tuple[Transitions, Tensor]
-        self._learn_again = Replayed(
-            lambda: self.learn(*self._rollout), enabled=context.cuda_graphs
-        )
-        self._next_observation = torch.empty(
-            context.copies, *spaces.shape, dtype=spaces.dtype, device=device
-        )
+        self._weights = torch.tensor([stream.weight for stream in streams], device=device)
+        self._discounts = torch.tensor([stream.discount for stream in streams], device=device)
+        self._episodic = torch.tensor([stream.episodic for stream in streams], device=device)
+        self._targets = StepRunner(self.targets, reward_backend(streams, context), streams)
+        self._update = StepRunner(self.update, context.backend)
+
+    @classmethod
+    def new_model(cls, config: Any, spaces: Spaces, streams: int) -> ActorCritic:
+        return ActorCritic(configured_network(config, spaces, spaces.actions + streams), spaces)
 
     @classmethod
     def memory_bytes(cls, config: PPOConfig, spaces: Spaces, budget: int) -> int:
         steps, values = min(budget, config.copies * config.rollout), math.prod(spaces.shape)
         return values * (2 * steps * spaces.dtype.itemsize + 24 * min(steps, config.batch_size))
 
-    def _network(self, outputs: int) -> nn.Module:
-        config = self.config
-        return Network(self.context.spaces, config.width, outputs, 0.01, bfloat16=config.bfloat16)
-
-    def policy(self) -> Policy:
-        return lambda observation, first: self._act(observation, first)[0]
-
-    def log_probability(self, observation: Tensor, action: Tensor) -> Tensor:
-        return self.head.judge(self.network(observation)[:, : self._actions], action)[0]
-
-    def _act(self, observation: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
-        outputs = self.network(observation)
-        return self.head.sample(outputs[:, : self._actions]), outputs
+    def log_prob(self, observation: Tensor, action: Tensor) -> Tensor:
+        return self.model.head.log_prob(self.model(observation)[0], action)
 
     def iterate(self, env: TrainingEnvironment) -> Diagnostics:
-        return self.improve(self.act(env), env)
+        return self.learn(self.collect(env), env)
 
-    def act(self, env: TrainingEnvironment) -> Transitions:
+    def collect(self, env: TrainingEnvironment) -> Transitions:
         """An iteration's first half, for an agent that looks at the rollout too."""
         if self.config.anneal:
             self.optimiser.scale_rate(1 - max(0, env.steps - self.span.start) / len(self.span))
-        return env.collect(self._act, self.config.rollout, pure=self._pure)
+        return self._rollout(env)
 
-    def improve(self, batch: Transitions, env: TrainingEnvironment) -> Diagnostics:
-        self._rollout = (batch, self._next_observation.copy_(env.observation))
-        # A shorter, last rollout lies in other tensors than the ones that a graph has captured.
-        whole = len(batch.action) == self.config.rollout
-        return self._learn_again() if whole else self.learn(*self._rollout)
+    def _rollout(self, env: TrainingEnvironment) -> Transitions:
+        return env.collect(self.model.act, self.config.rollout, pure=True)
 
-    @torch.no_grad()
-    def estimate(self, batch: Transitions, reward: Tensor, next_observation: Tensor) -> Tensor:
+    def learn(self, batch: Transitions, env: TrainingEnvironment) -> Diagnostics:
+        """An iteration's second half."""
+        whole = len(batch.action) == self.config.rollout  # The budget may cut the last one short.
+        targets, diagnostics = (self._targets if whole else self._targets.eagerly)(
+            batch, env.observation
+        )
+        update = self._update if whole else self._update.eagerly
+        updates = [
+            update(inputs, targets.rows(index))
+            for _ in range(self.config.epochs)
+            for inputs, index in self.minibatches(batch)
+        ]
+        self.calibrate(batch)  # Last, as the batch's probabilities are of the model that acted.
+        return {**diagnostics, **mean_of(updates)}
+
+    def minibatches(self, batch: Transitions) -> Iterator[tuple[tuple[Tensor, ...], Tensor]]:
+        """One epoch: the model's inputs, and the rows of the flattened batch that they are for."""
+        observation = batch.observation.flatten(0, 1)
+        for index in shuffled(len(observation), self.config.batch_size, observation.device):
+            yield (observation.index_select(0, index),), index
+
+    def update(self, inputs: tuple[Tensor, ...], batch: Minibatch) -> dict[str, Tensor]:
+        """One gradient step."""
+        logits, value = self.model(*inputs)
+        outputs = PolicyOutputs(*self.model.head.log_prob_and_entropy(logits, batch.action), value)
+        loss, diagnostics = ppo_loss(outputs, batch, self.config, self.entropy_weight)
+        return diagnostics | self.optimiser.step(loss)
+
+    def targets(
+        self, batch: Transitions, next_observation: Tensor
+    ) -> tuple[Minibatch, Diagnostics]:
+        """What the whole rollout is to be fitted to, flattened to [T * B, ...]."""
+        reward, diagnostics = self.compute_rewards(batch)
+        with torch.no_grad():
+            # A constant added to an endless stream changes no choice, only the size of its values.
+            reward = reward - reward.mean((0, 1)) * ~self._episodic
+            by_stream = self.advantages(batch, reward, next_observation).flatten(0, 1)
+            action, value = batch.action.flatten(0, 1), batch.extras["values"].flatten(0, 1)
+            log_prob = self.model.head.log_prob(batch.extras["logits"].flatten(0, 1), action)
+        advantage, target = by_stream @ self._weights, by_stream + value
+        if self.config.normalise_advantages:
+            advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
+        explained = {"explained_variance": explained_variance(value, target)}
+        return Minibatch(action, log_prob, advantage, target), {**diagnostics, **explained}
+
+    def advantages(self, batch: Transitions, reward: Tensor, next_observation: Tensor) -> Tensor:
         """Each stream's advantages: reward [T, B, S] -> [T, B, S]."""
-        assert batch.note is not None
-        value = batch.note[..., self._values]
-        last_value = self._value_after(batch.note[-1], next_observation, batch.done[-1])[None]
-        following = torch.cat([value[1:], last_value])
-        ends = batch.done[..., None] & self._episodic
+        value, done, memory = batch.extras["values"], batch.done, self._memory_after(batch)
+        last_value = self._value(next_observation, done[-1], *(field[-1] for field in memory))
+        following = torch.cat([value[1:], last_value[None]])
+        ends = done[..., None] & self._episodic
         next_value = torch.where(ends, self._value_at_time_limits(batch), following)
-        return advantages(reward, value, next_value, ~ends, self._discounts, self.config.gae_lambda)
+        return gae(reward, value, next_value, ~ends, self._discounts, self.config.gae_lambda)
 
     def _value_at_time_limits(self, batch: Transitions) -> Tensor:
         """[T, B, S]: the final observation's value where time ran out, and zero elsewhere."""
-        assert batch.note is not None
         cut = batch.truncated
-        fields = (batch.note, batch.final_observation, torch.zeros_like(cut))
-        if not cut.is_cpu:
-            # Picking out the few rows would make the host wait for the card.
-            return in_pieces(self._value_after, *fields) * cut[..., None]
-        values = torch.zeros(*cut.shape, len(self.streams))
-        where = cut.nonzero(as_tuple=True)
-        values[where] = self._value_after(*(field[where] for field in fields))
+        fields = (batch.final_observation, torch.zeros_like(cut), *self._memory_after(batch))
+        if not can_sync(cut):  # Picking out the few rows would make the host wait for the GPU.
+            return in_pieces(self._value, *fields) * cut[..., None]
+        values, where = torch.zeros_like(batch.extras["values"]), cut.nonzero(as_tuple=True)
+        values[where] = self._value(*(field[where] for field in fields))
         return values
 
-    def _value_after(self, note: Tensor, observation: Tensor, first: Tensor) -> Tensor:
-        """[N, S]: the values of what was seen next, after the steps that have these notes."""
-        outputs: Tensor = self.network(observation)
-        return outputs[:, self._values]
+    def _memory_after(self, batch: Transitions) -> tuple[Tensor, ...]:
+        """What a recurrent policy remembers after each step, [T, B, ...]."""
+        return ()
 
-    def _minibatches(self, batch: Transitions) -> Iterator[tuple[Tensor, Tensor]]:
-        """One epoch: rows of the flattened batch, and the network's outputs for them."""
-        observation = batch.observation.flatten(0, 1)
-        for index in shuffled(len(observation), self.config.batch_size, observation.device):
-            yield index, self.network(observation.index_select(0, index))
-
-    def learn(self, batch: Transitions, next_observation: Tensor) -> Diagnostics:
-        assert batch.note is not None
-        config, actions = self.config, self._actions
-        rewards, diagnostics = self.take_in(batch)
-        # A constant added to an endless stream changes no choice, only the size of its values.
-        rewards = [
-            reward if stream.episodic else reward - reward.mean()
-            for reward, stream in zip(rewards, self.streams, strict=True)
-        ]
-        by_stream = self.estimate(batch, torch.stack(rewards, -1), next_observation).flatten(0, 1)
-        action, old = batch.action.flatten(0, 1), batch.note.flatten(0, 1)
-        with torch.no_grad():
-            old_log_p, _ = self.head.judge(old[:, :actions], action)
-        target = by_stream + old[:, self._values]
-        advantage = by_stream @ self._weights
-        if config.normalise_advantages:
-            advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
-
-        for _ in range(config.epochs):
-            for index, outputs in self._minibatches(batch):
-                choice, value = torch.split(outputs, [actions, len(self.streams)], 1)
-                log_p, entropy = self.head.judge(choice, action.index_select(0, index))
-                log_ratio = log_p - old_log_p.index_select(0, index)
-                gain = clipped_objective(log_ratio, advantage.index_select(0, index), config.clip)
-                value_loss = nn.functional.mse_loss(value, target.index_select(0, index))
-                gain = torch.addcmul(gain, entropy, self.entropy_weight)
-                self.optimiser.minimise(config.value_weight * len(self.streams) * value_loss - gain)
-        return {**diagnostics, "value_loss": value_loss.detach(), "entropy": entropy.detach()}
+    def _value(self, observation: Tensor, first: Tensor, *memory: Tensor) -> Tensor:
+        return self.model.forward(observation)[1]

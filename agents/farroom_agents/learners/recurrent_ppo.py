@@ -11,66 +11,68 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from farroom.api import Blueprint, Context, Policy, TrainingEnvironment, Transitions
-from farroom_agents.learners.ppo import PPO, PPOConfig
+from farroom.api import Context, Extras, Policy, Spaces, TrainingEnvironment, Transitions
+from farroom_agents.learners.ppo import PPO, ActorCritic, PPOConfig
 from farroom_agents.parts.batches import shuffled
-from farroom_agents.parts.kinds import kind_of
-from farroom_agents.parts.memory import RecurrentNetwork, Remembering, RememberingPolicy
+from farroom_agents.parts.policies import RecurrentPolicy
+from farroom_agents.parts.recurrent import RecurrentNetwork
 from farroom_agents.parts.rewards import Stream
 
 
 class RecurrentPPOConfig(PPOConfig):
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        short = {"copies": 64, "rollout": 32, "width": 64} if kind_of(blueprint) == "vector" else {}
-        return super().defaults(blueprint) | short
+    preset = "ppo-recurrent"
+
+
+class RecurrentActorCritic(ActorCritic):
+    def forward(self, observation: Tensor, first: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        """[T, B, ...], [T, B], [B, width] -> logits and values, [T * B, ...]."""
+        return self.split(self[0](observation, first, memory)[0].flatten(0, 1))
+
+    def step(
+        self, observation: Tensor, first: Tensor, memory: Tensor
+    ) -> tuple[Tensor, Extras, Tensor]:
+        outputs, after = self[0](observation[None], first[None], memory)
+        logits, values = self.split(outputs[0])
+        extras = {"logits": logits, "values": values, "memory": memory, "next_memory": after}
+        return self.head.sample(logits), extras, after
+
+    def policy(self) -> Policy:
+        weight = next(self[0].cell.parameters())  # type: ignore[union-attr]
+        return RecurrentPolicy(
+            lambda *inputs: self.step(*inputs)[::2], weight.shape[1], weight.device
+        )
 
 
 class RecurrentPPO(PPO):
-    """PPO with a memory. A step's note is the outputs, the memory after it, and `first`."""
+    """PPO with a GRU."""
 
     Config = RecurrentPPOConfig
-    saved = (*PPO.saved, "_actor")
-    network: RecurrentNetwork
-    _pure = False
+    model: RecurrentActorCritic
+    saved = (*PPO.saved, "_memory")
 
     def __init__(self, config: Any, context: Context, streams: list[Stream] | None = None) -> None:
         super().__init__(config, context, streams)
-        self._actor = Remembering(self.network)
-        self._opening_memory = torch.zeros(context.copies, config.width, device=context.device)
+        self._memory = torch.zeros(context.copies, config.width, device=context.device)
 
-    def _network(self, outputs: int) -> RecurrentNetwork:
-        config = self.config
-        return RecurrentNetwork(
-            self.context.spaces, config.width, outputs, bfloat16=config.bfloat16
+    @classmethod
+    def new_model(cls, config: Any, spaces: Spaces, streams: int) -> RecurrentActorCritic:
+        return RecurrentActorCritic(
+            RecurrentNetwork(config, spaces, spaces.actions + streams), spaces
         )
 
-    def policy(self) -> Policy:
-        return RememberingPolicy(Remembering(self.network), self._choose)
+    def _rollout(self, env: TrainingEnvironment) -> Transitions:
+        return env.collect(self.model.step, self.config.rollout, pure=True, state=self._memory)
 
-    def _choose(self, outputs: Tensor) -> Tensor:
-        return self.head.sample(outputs[:, : self._actions])
+    def _memory_after(self, batch: Transitions) -> tuple[Tensor, ...]:
+        return (batch.extras["next_memory"],)
 
-    def _act(self, observation: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
-        outputs = self._actor(observation, first)
-        note = torch.cat([outputs, self._actor.memory, first[:, None]], 1)
-        return self._choose(outputs), note
+    def _value(self, observation: Tensor, first: Tensor, *memory: Tensor) -> Tensor:
+        return self.model.forward(observation[None], first[None], *memory)[1]
 
-    def act(self, env: TrainingEnvironment) -> Transitions:
-        if len(self._actor.memory):
-            self._opening_memory.copy_(self._actor.memory)
-        return super().act(env)
-
-    def _value_after(self, note: Tensor, observation: Tensor, first: Tensor) -> Tensor:
-        memory = note[:, self._values.stop : -1]
-        outputs: Tensor = self.network(observation[None], first[None], memory)[0]
-        return outputs[0, :, self._values]
-
-    def _minibatches(self, batch: Transitions) -> Iterator[tuple[Tensor, Tensor]]:
-        assert batch.note is not None
-        (steps, copies), first = batch.reward.shape, batch.note[..., -1].bool()
+    def minibatches(self, batch: Transitions) -> Iterator[tuple[tuple[Tensor, ...], Tensor]]:
+        (steps, copies), first = batch.reward.shape, batch.first
         offsets = copies * torch.arange(steps, device=first.device)[:, None]
         for chosen in shuffled(copies, math.ceil(self.config.batch_size / steps), first.device):
-            memory = self._opening_memory.index_select(0, chosen)
+            memory = batch.extras["memory"][0].index_select(0, chosen)
             fields = (field.index_select(1, chosen) for field in (batch.observation, first))
-            yield (offsets + chosen).flatten(), self.network(*fields, memory)[0].flatten(0, 1)
+            yield (*fields, memory), (offsets + chosen).flatten()

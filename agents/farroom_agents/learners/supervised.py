@@ -2,40 +2,38 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from farroom.api import Blueprint, Context, Diagnostics, Policy, Spaces, Stateful, Transitions
-from farroom_agents.learners.learner import NetworkConfig
-from farroom_agents.parts.actions import Categorical, Gaussian, head_for
+from farroom.api import Blueprint, Context, Diagnostics, Policy, Spaces, Stateful, StepRunner
+from farroom_agents.parts.actions import Head, head_for
 from farroom_agents.parts.heads import Autoregressive, Latent, Mixture
-from farroom_agents.parts.kinds import kind_of
-from farroom_agents.parts.memory import RecurrentNetwork, Remembering, RememberingPolicy
-from farroom_agents.parts.networks import Network
+from farroom_agents.parts.networks import NetworkConfig, configured_network, set_precision
 from farroom_agents.parts.optimiser import Optimiser
+from farroom_agents.parts.policies import PolicyModule, RecurrentPolicy
+from farroom_agents.parts.recurrent import RecurrentNetwork
 
 
 class SupervisedConfig(NetworkConfig):
-    greedy: bool = Field(True, description="Act by the likeliest action. Off for other heads.")
+    preset = "supervised"
+    greedy: bool = Field(
+        True, description="Take the likeliest action. Off by default unless the head is plain."
+    )
     head: Literal["plain", "mixture", "latent", "autoregressive"] = Field(
         "plain", description="For continuous actions: one Gaussian, or a head with several modes."
     )
-    components: int = Field(4, ge=1, le=256, description="Gaussians in a mixture.")
-    latents: int = Field(1, ge=1, le=256, description="Dimensions of a latent variable.")
-    bins: int = Field(21, ge=2, le=1024, description="Values of each autoregressive dimension.")
-    recurrent: bool = Field(False, description="The policy remembers its episode.")
-    window: int = Field(16, ge=1, le=1024, description="Steps that it learns to look back over.")
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        own: dict[str, dict[str, Any]] = {
-            "pixels": {"batch_size": 64},
-            "screen": {"batch_size": 32, "learning_rate": 2.5e-4},
-        }
-        return super().defaults(blueprint) | own.get(kind_of(blueprint), {})
+    components: int = Field(4, ge=1, le=256, description="Gaussians in the mixture head.")
+    latents: int = Field(1, ge=1, le=256, description="Dimensions of the latent head's variable.")
+    bins: int = Field(
+        21, ge=2, le=1024, description="Bins of each action in the autoregressive head."
+    )
+    recurrent: bool = Field(False, description="Give the policy a GRU.")
+    window: int = Field(
+        16, ge=1, le=1024, description="Steps of backpropagation through time for the GRU."
+    )
 
     @classmethod
     def resolve(cls, settings: Mapping[str, Any], blueprint: Blueprint) -> Self:
@@ -43,9 +41,7 @@ class SupervisedConfig(NetworkConfig):
         return super().resolve({"greedy": greedy, **settings}, blueprint)
 
 
-def _head(
-    config: SupervisedConfig, spaces: Spaces
-) -> Categorical | Gaussian | Mixture | Latent | Autoregressive:
+def _head(config: SupervisedConfig, spaces: Spaces) -> Head:
     match config.head:
         case "mixture":
             return Mixture(spaces.actions, config.components)
@@ -56,9 +52,25 @@ def _head(
     return head_for(spaces)
 
 
-def firsts(episodes: Transitions) -> Tensor:
-    """[N, 1]: which steps of whole episodes, end to end, begin one."""
-    return torch.cat([torch.ones_like(episodes.done[:1]), episodes.done[:-1]])
+class ClonedPolicy(PolicyModule, nn.ModuleList):
+    """A network, with or without memory, and an action head."""
+
+    def __init__(self, config: SupervisedConfig, spaces: Spaces) -> None:
+        head = _head(config, spaces)
+        build = RecurrentNetwork if config.recurrent else configured_network
+        super().__init__([build(config, spaces, getattr(head, "inputs", spaces.actions)), head])
+        self._choose = head.mode if config.greedy else head.sample
+        self._width = config.width if config.recurrent else None
+
+    def _step(self, observation: Tensor, first: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, memory = self[0](observation[None], first[None], memory)
+        return self._choose(outputs[0]), memory
+
+    def policy(self) -> Policy:
+        if self._width:
+            return RecurrentPolicy(self._step, self._width, next(self.parameters()).device)
+        network = self[0]
+        return lambda observation, first: self._choose(network.forward(observation))
 
 
 class Supervised(Stateful):
@@ -67,18 +79,14 @@ class Supervised(Stateful):
     saved = ("model", "optimiser", "observations", "labels", "first", "previous", "size")
 
     def __init__(self, config: SupervisedConfig, context: Context, room: int = 0) -> None:
-        shown, spaces = context.demonstrations, context.spaces
+        shown = context.demonstrations
         assert shown is not None
         self.config = config
-        self.head = _head(config, spaces)
-        sizes = spaces, config.width, getattr(self.head, "inputs", spaces.actions)
-        self.network = (
-            RecurrentNetwork(*sizes, bfloat16=config.bfloat16)
-            if config.recurrent
-            else Network(*sizes, 0.01, bfloat16=config.bfloat16)
-        )
-        self.model = nn.ModuleList([self.network, self.head]).to(context.device)
+        self.model = ClonedPolicy(config, context.spaces).to(context.device)
+        set_precision(self.model, config, context)
+        self.network, self.head = self.model[0], cast(Head, self.model[1])
         self.optimiser = Optimiser(self.model, config.learning_rate)
+        self._update = StepRunner(self.update, context.backend)
         rows = len(shown.action) + room
         self.observations = shown.observation.new_zeros(rows, *shown.observation.shape[2:])
         self.labels = shown.action.new_zeros(rows, *shown.action.shape[2:])
@@ -86,7 +94,7 @@ class Supervised(Stateful):
         """The row of the same copy's step before, whether or not an episode began in between."""
         self.first = torch.zeros_like(self.previous, dtype=torch.bool)
         self.size = 0
-        self.add(shown.observation, shown.action, firsts(shown))
+        self.add(shown.observation, shown.action, shown.first)
 
     def add(self, observations: Tensor, labels: Tensor, first: Tensor) -> None:
         """[T, B, ...]. Unless `first` says otherwise, each copy goes on from the last call's."""
@@ -116,21 +124,16 @@ class Supervised(Stateful):
         return rows[-window:].flatten(), outputs[-window:].flatten(0, 1)
 
     def fit(self, updates: int, progress: float) -> Diagnostics:
-        """The step size falls linearly as `progress` goes from 0 to 1."""
+        """The learning rate falls linearly as `progress` goes from 0 to 1."""
         config = self.config
         self.optimiser.scale_rate(1 - progress)
         draws = math.ceil(config.batch_size / (config.window if config.recurrent else 1))
-        for index in torch.randint(self.size, (updates, draws), device=self.labels.device):
-            rows, outputs = self._outputs(index)
-            log_p, _ = self.head.judge(outputs, self.labels.index_select(0, rows))
-            loss = self.optimiser.minimise(-log_p.mean())
-        return {"cloning_loss": loss, "labels": self.size}
+        indices = torch.randint(self.size, (updates, draws), device=self.labels.device)
+        losses = torch.stack([self._update(index) for index in indices])
+        return {"cloning_loss": losses.mean(), "labels": self.size}
 
-    def new_memory(self) -> Remembering | None:
-        return Remembering(self.network) if isinstance(self.network, RecurrentNetwork) else None
-
-    def policy(self, memory: Remembering | None) -> Policy:
-        choose = self.head.mode if self.config.greedy else self.head.sample
-        if memory:
-            return RememberingPolicy(memory, choose)
-        return lambda seen, first: choose(self.network(seen))
+    def update(self, index: Tensor) -> Tensor:
+        """One gradient step on these rows."""
+        rows, outputs = self._outputs(index)
+        log_prob = self.head.log_prob(outputs, self.labels.index_select(0, rows))
+        return self.optimiser.minimise(-log_prob.mean())

@@ -9,13 +9,13 @@ from torch import Tensor
 from farroom.api import Transitions
 
 # Floats of input per pass: a CPU is fastest while activations stay in its cache.
-_CPU_PIECE, _CARD_PIECE = 1 << 17, 1 << 26
+_CPU_PIECE, _GPU_PIECE = 1 << 17, 1 << 26
 
 
 def in_pieces(function: Callable[..., Tensor], *fields: Tensor) -> Tensor:
     """Apply a function of rows [N, ...] to fields [T, B, ...], without gradients."""
     rows = [field.flatten(0, 1) for field in fields]
-    size = max(64, (_CPU_PIECE if rows[0].is_cpu else _CARD_PIECE) // rows[0][0].numel())
+    size = max(64, (_CPU_PIECE if rows[0].is_cpu else _GPU_PIECE) // rows[0][0].numel())
     with torch.no_grad():
         pieces = zip(*(torch.split(field, size) for field in rows), strict=True)
         result = torch.cat([function(*piece) for piece in pieces])

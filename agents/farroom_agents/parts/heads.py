@@ -1,6 +1,6 @@
 """Heads for continuous actions that can have several modes. They are for cloning, not for PPO.
 
-Each reads `inputs` outputs of the network. `judge` gives a log-likelihood, or a lower bound on it.
+Each reads `inputs` of the outputs of the network.
 """
 
 import math
@@ -9,8 +9,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from farroom_agents.parts.actions import Categorical
-from farroom_agents.parts.networks import perceptron
+from farroom_agents.parts.actions import Categorical, Head
+from farroom_agents.parts.networks import mlp
 
 LEAST_DEVIATION = 0.02
 """An expert that repeats itself would otherwise drive a likelihood to infinity."""
@@ -26,7 +26,7 @@ def _deviation(raw: Tensor) -> Tensor:
     return LEAST_DEVIATION + nn.functional.softplus(raw - 1)
 
 
-class Mixture(nn.Module):
+class Mixture(Head):
     """A mixture of Gaussians (Bishop, 1994). The means start spread out, or they stay together."""
 
     def __init__(self, dimensions: int, components: int) -> None:
@@ -49,10 +49,10 @@ class Mixture(nn.Module):
         logits, mean, _ = self._parts(outputs)
         return mean.take_along_dim(logits.argmax(1)[:, None, None], 1)[:, 0]
 
-    def judge(self, outputs: Tensor, action: Tensor) -> tuple[Tensor, None]:
+    def log_prob(self, outputs: Tensor, action: Tensor) -> Tensor:
         logits, mean, deviation = self._parts(outputs)
         joint = logits.log_softmax(1) + log_normal(action[:, None], mean, deviation)
-        return joint.logsumexp(1), None
+        return joint.logsumexp(1)
 
 
 def normal_divergence(mean: Tensor, deviation: Tensor) -> Tensor:
@@ -60,7 +60,7 @@ def normal_divergence(mean: Tensor, deviation: Tensor) -> Tensor:
     return ((mean.square() + deviation.square() - 1) / 2 - deviation.log()).sum(-1)
 
 
-class Latent(nn.Module):
+class Latent(Head):
     """A conditional variational autoencoder (Sohn et al., 2015), with a standard normal prior.
 
     Its decoder's deviation is fixed, and acting leaves that noise out.
@@ -73,8 +73,8 @@ class Latent(nn.Module):
     def __init__(self, dimensions: int, latents: int, width: int) -> None:
         super().__init__()
         self.inputs, self._latents = width, latents
-        self.encoder = perceptron(width + dimensions, width, 2 * latents)
-        self.decoder = perceptron(width + latents, width, dimensions)
+        self.encoder = mlp(width + dimensions, width, 2 * latents)
+        self.decoder = mlp(width + latents, width, dimensions)
 
     def _decode(self, outputs: Tensor, latent: Tensor) -> Tensor:
         action: Tensor = self.decoder(torch.cat([outputs, self.STEEPNESS * latent], 1))
@@ -86,21 +86,21 @@ class Latent(nn.Module):
     def mode(self, outputs: Tensor) -> Tensor:
         return self._decode(outputs, outputs.new_zeros(len(outputs), self._latents))
 
-    def judge(self, outputs: Tensor, action: Tensor) -> tuple[Tensor, None]:
+    def log_prob(self, outputs: Tensor, action: Tensor) -> Tensor:
         mean, raw = self.encoder(torch.cat([outputs, action], 1)).chunk(2, 1)
         deviation = _deviation(raw)
         decoded = self._decode(outputs, mean + deviation * torch.randn_like(mean))
         fit = log_normal(action, decoded, torch.full_like(decoded, self.DEVIATION))
-        return fit - normal_divergence(mean, deviation), None
+        return fit - normal_divergence(mean, deviation)
 
 
-class Autoregressive(nn.Module):
+class Autoregressive(Head):
     """Each dimension is cut into bins, and chosen knowing those before it (Metz et al., 2017)."""
 
     def __init__(self, dimensions: int, bins: int, width: int) -> None:
         super().__init__()
         self.inputs, self._half = width, (bins - 1) / 2
-        self.choosers = nn.ModuleList(perceptron(width + d, width, bins) for d in range(dimensions))
+        self.choosers = nn.ModuleList(mlp(width + d, width, bins) for d in range(dimensions))
 
     def _choose(self, outputs: Tensor, choose: Callable[[Tensor], Tensor]) -> Tensor:
         for chooser in self.choosers:
@@ -113,11 +113,11 @@ class Autoregressive(nn.Module):
     def mode(self, outputs: Tensor) -> Tensor:
         return self._choose(outputs, Categorical().mode)
 
-    def judge(self, outputs: Tensor, action: Tensor) -> tuple[Tensor, None]:
+    def log_prob(self, outputs: Tensor, action: Tensor) -> Tensor:
         bins = ((action.clamp(-1, 1) + 1) * self._half).round().long()
         given = torch.cat([outputs, bins / self._half - 1], 1)
         log_p = [
-            Categorical().judge(chooser(given[:, : self.inputs + d]), bins[:, d])[0]
+            Categorical().log_prob(chooser(given[:, : self.inputs + d]), bins[:, d])
             for d, chooser in enumerate(self.choosers)
         ]
-        return torch.stack(log_p).sum(0), None
+        return torch.stack(log_p).sum(0)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from farroom.api import Spaces
 from farroom_agents.parts.actions import as_input
-from farroom_agents.parts.networks import Network, perceptron, unit_scale
+from farroom_agents.parts.networks import Network, mlp, unit_scale
 
 GATE_SPEED = 30.0
 """Gates must shut well within a run, at a step size that suits the features."""
@@ -31,7 +31,7 @@ class InverseModel(nn.ModuleList):
     def __init__(self, spaces: Spaces, width: int, features: int, input_cost: float = 0) -> None:
         normalise = nn.LayerNorm(features, elementwise_affine=False)
         encoder = nn.Sequential(Network(spaces, width, features), normalise)
-        super().__init__([encoder, perceptron(2 * features, width, spaces.actions)])
+        super().__init__([encoder, mlp(2 * features, width, spaces.actions)])
         self._spaces, self._input_cost = spaces, input_cost
         self.gates = Gates(spaces.shape) if input_cost else None
 

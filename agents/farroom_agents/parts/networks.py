@@ -1,17 +1,30 @@
 """Encoders for vectors and pixels, and the small networks built on them."""
 
 import math
-from typing import TypeVar
+from itertools import zip_longest
+from typing import Literal, TypeVar
 
 import torch
+from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from farroom.api import Spaces
-
-SMALLEST_ATARI_SIDE = 64
-
+from farroom.api import Context, Spaces
+from farroom_agents.parts.encoders import BitEncoder, CalibratedEncoder
+from farroom_agents.presets import SMALLEST_SCREEN, PresetConfig
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
+
+
+class NetworkConfig(PresetConfig):
+    preset = "network"
+    width: int = Field(128, ge=1, le=16_384, description="Units in each hidden layer.")
+    learning_rate: PositiveFloat = Field(1e-3, description="Adam's learning rate.")
+    batch_size: PositiveInt = Field(256, description="Samples in one minibatch.")
+    layer_norm: bool = Field(False, description="Apply LayerNorm in each dense hidden layer.")
+    bfloat16: bool | Literal["auto"] = Field(
+        False,
+        description='Run the hidden layers in bfloat16. "auto": on a CPU with hardware for it.',
+    )
 
 
 def initialised(layer: Layer, gain: float = math.sqrt(2)) -> Layer:
@@ -25,14 +38,14 @@ def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:
     return initialised(nn.Linear(inputs, outputs), gain)
 
 
-def perceptron(inputs: int, width: int, outputs: int) -> nn.Sequential:
+def mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
     """One hidden layer."""
     return nn.Sequential(linear(inputs, width), nn.ReLU(inplace=True), linear(width, outputs, 1.0))
 
 
-def unit_scale(observation: Tensor) -> Tensor:
+def unit_scale(observation: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """Bytes as floats in [0, 1]; floats as they are."""
-    return observation.float().div_(255) if observation.dtype == torch.uint8 else observation
+    return observation.to(dtype).div_(255) if observation.dtype == torch.uint8 else observation
 
 
 def frame_shape(spaces: Spaces) -> tuple[int, ...]:
@@ -47,7 +60,7 @@ def newest_frame(observation: Tensor, spaces: Spaces) -> Tensor:
 def _convolutions(shape: tuple[int, ...]) -> tuple[list[nn.Module], int]:
     """The layers of Mnih et al. (2015), or two small ones for a small picture, and their size."""
     channels, height, width = shape
-    large = min(height, width) >= SMALLEST_ATARI_SIDE
+    large = min(height, width) >= SMALLEST_SCREEN
     plan = [(32, 8, 4), (64, 4, 2), (64, 3, 1)] if large else [(16, 4, 2), (32, 3, 2)]
     layers: list[nn.Module] = []
     for filters, kernel, stride in plan:
@@ -66,11 +79,9 @@ def _convolutions(shape: tuple[int, ...]) -> tuple[list[nn.Module], int]:
 class Network(nn.Module):
     """[N, *shape] -> [N, outputs]: two hidden layers, or convolutions and one, then a linear head.
 
-    Observations stay bytes until here. A vector of bytes is memory, in which one bit can mean
-    holding a key, so each byte enters as its value and its eight bits.
+    Observations stay bytes until here. The head is always float32, since the difference between
+    two actions' values can be smaller than bfloat16's rounding.
     """
-
-    byte_codes: Tensor
 
     def __init__(
         self,
@@ -79,38 +90,62 @@ class Network(nn.Module):
         outputs: int,
         gain: float = 1.0,
         *,
-        bfloat16: bool = False,
+        layer_norm: bool = False,
+        calibrated: bool = False,
     ) -> None:
         super().__init__()
-        self._autocast = bfloat16
+        self.mixed_precision = False
         layers, size = _convolutions(spaces.shape) if spaces.pixels else ([], spaces.shape[0])
+        self.encoder: BitEncoder | None = None
         if spaces.dtype == torch.uint8 and not spaces.pixels:
-            values = torch.arange(256)[:, None]
-            codes = torch.cat([values / 255, values >> torch.arange(8) & 1], 1)
-            self.register_buffer("byte_codes", codes, persistent=False)
-            size *= codes.shape[1]
+            self.encoder = (CalibratedEncoder if calibrated else BitEncoder)(spaces)
+            size = self.encoder.size
         self.convolutions = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         hidden = [linear(size, width)] if layers else [linear(size, width), linear(width, width)]
         last = linear(width, outputs, gain)
         self.dense = nn.ModuleList([*hidden, last])
-        # For a small batch, calling a layer as a module costs more than its arithmetic.
-        self._dense = [*hidden, last]
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in hidden if layer_norm)
+        # For a small batch, finding a submodule and calling it costs more than its arithmetic.
+        self._hidden = list(zip_longest(hidden, self.norms))
+        self._head = (last,)
 
     def forward(self, observation: Tensor) -> Tensor:
-        if not self._autocast:
-            return self._outputs(observation)
-        with torch.autocast(observation.device.type, torch.bfloat16, cache_enabled=False):
-            return self._outputs(observation).float()
+        if self.mixed_precision:
+            with torch.autocast(observation.device.type, torch.bfloat16, cache_enabled=False):
+                features = self._features(observation, torch.bfloat16).float()
+        else:
+            features = self._features(observation, torch.float32)
+        (head,) = self._head
+        return nn.functional.linear(features, head.weight, head.bias)
 
-    def _outputs(self, observation: Tensor) -> Tensor:
+    def _features(self, observation: Tensor, dtype: torch.dtype) -> Tensor:
         features = observation
         if observation.dim() == 4:
-            picture = unit_scale(observation.contiguous(memory_format=torch.channels_last))
+            picture = unit_scale(observation.contiguous(memory_format=torch.channels_last), dtype)
             # Flattening in the order of memory saves a copy.
             features = self.convolutions(picture).permute(0, 2, 3, 1).flatten(1)
-        elif observation.dtype == torch.uint8:
-            features = nn.functional.embedding(observation.long(), self.byte_codes).flatten(1)
-        for layer in self._dense[:-1]:
-            features = nn.functional.linear(features, layer.weight, layer.bias).relu_()
-        last = self._dense[-1]
-        return nn.functional.linear(features, last.weight, last.bias)
+        elif observation.dtype == torch.uint8 and self.encoder:
+            features = self.encoder.forward(observation, dtype)
+        for layer, norm in self._hidden:
+            features = nn.functional.linear(features, layer.weight, layer.bias)
+            features = (norm(features) if norm else features).relu_()
+        return features
+
+
+def configured_network(
+    config: NetworkConfig, spaces: Spaces, outputs: int, gain: float = 0.01
+) -> Network:
+    """A policy's network. Its small head starts the policy near uniform."""
+    calibrated = getattr(config, "calibrate_ram", False)
+    return Network(
+        spaces, config.width, outputs, gain, layer_norm=config.layer_norm, calibrated=calibrated
+    )
+
+
+def set_precision(model: nn.Module, config: NetworkConfig, context: Context) -> None:
+    """Precision is no part of a policy's weights, so a loaded policy runs in float32 anywhere."""
+    for module in model.modules():
+        if isinstance(module, Network):
+            module.mixed_precision = (
+                context.native_bfloat16 if config.bfloat16 == "auto" else config.bfloat16
+            )

@@ -1,14 +1,15 @@
 """Reward streams: where rewards come from, and how each is weighted, discounted and scaled."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
+import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from farroom.api import (
-    AgentConfig,
-    Blueprint,
+    Backend,
     Context,
     Diagnostics,
     Fraction,
@@ -16,15 +17,29 @@ from farroom.api import (
     Stateful,
     Transitions,
 )
-from farroom_agents.parts.kinds import kind_of
-from farroom_agents.parts.moments import ReturnScale
+from farroom_agents.parts.cells import CellFilter
+from farroom_agents.parts.normalisation import ReturnScale
+from farroom_agents.presets import PresetConfig
 
-Scaling = Literal["raw", "clipped", "normalised"]
-"""As given; clipped to [-1, 1]; or divided by the deviation of the running return."""
+Scaling = Literal["raw", "clipped", "sqrt", "normalised"]
+"""As given; clipped to [-1, 1]; its signed square root; or divided by the deviation of the running
+return."""
+
+
+def squashed(reward: Tensor, scaling: Scaling) -> Tensor:
+    """The scalings that need no statistics."""
+    if scaling == "sqrt":
+        return reward.sign() * reward.abs().sqrt()
+    return reward.clamp(-1, 1) if scaling == "clipped" else reward
 
 
 class RewardSource(Stateful, ABC):
     """Learners call `observe`, `reward` and `update`, in that order, on each new batch."""
+
+    memoryless = True
+    """A step's reward does not depend on the steps before it, so replay can ask for it again."""
+    capturable = True
+    """None of the three calls has a host sync, so they can run in a CUDA graph."""
 
     def observe(self, batch: Transitions) -> None:
         """Note new transitions, each exactly once."""
@@ -67,24 +82,32 @@ class Stream(Stateful):
         """Take in a new batch. Returns its scaled, unweighted rewards [T, B]."""
         self.source.observe(batch)
         reward = self.source.reward(batch)
-        diagnostics = {f"{self.name}_reward": reward.mean(), **self.source.update(batch)}
+        losses = self.source.update(batch)
         if self.scaling == "normalised":
             self.scale.add(reward, batch.done if self.episodic else None)
-            reward = self.scale.scaled(reward)
-        elif self.scaling == "clipped":
-            reward = reward.clamp(-1, 1)
-        return reward, diagnostics
+        scaled = self.scaled(reward)
+        means = {"reward": reward.mean(), "weighted": self.weight * scaled.mean()}
+        return scaled, {**{f"{self.name}_{name}": mean for name, mean in means.items()}, **losses}
+
+    def scaled(self, reward: Tensor) -> Tensor:
+        if self.scaling == "normalised":
+            return self.scale.scaled(reward)
+        return squashed(reward, self.scaling)
 
 
-class TaskRewardConfig(AgentConfig):
-    discount: Fraction = Field(0.99, description="Discount of the task's reward.")
+def reward_backend(streams: Sequence[Stream], context: Context) -> Backend:
+    """How to run a step that calls these streams. It is long, and on a CPU not worth compiling."""
+    captured = context.backend == "cuda_graph" and all(s.source.capturable for s in streams)
+    return "cuda_graph" if captured else "eager"
+
+
+class TaskRewardConfig(PresetConfig):
+    preset = "task reward"
+    discount: Fraction = Field(0.99, description="Discount of the task's reward (gamma).")
     reward_weight: float = Field(1.0, ge=0, description="Weight of the task's reward.")
-    reward_scaling: Scaling = Field("raw", description="How the task's reward is scaled to learn.")
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        clipped = kind_of(blueprint) in ("ram", "screen")
-        return super().defaults(blueprint) | ({"reward_scaling": "clipped"} if clipped else {})
+    reward_scaling: Scaling = Field(
+        "raw", description="How the task's reward is scaled for learning."
+    )
 
 
 class TaskReward(RewardSource):
@@ -104,11 +127,19 @@ def task_stream(config: TaskRewardConfig, context: Context) -> Stream:
     )
 
 
-class BonusConfig(AgentConfig):
+class BonusConfig(PresetConfig):
+    preset = "bonus"
     bonus_weight: float = Field(1.0, description="Weight of the bonus beside the task's reward.")
     bonus_scaling: Scaling = Field("normalised", description="How the bonus is scaled.")
     bonus_memory: PositiveInt | None = Field(
-        None, description="Steps that normalising looks back, roughly; all if unset."
+        None, description="Normalise the bonus over about this many recent steps; all if unset."
+    )
+    bonus_input: Literal["observation", "cell"] = Field(
+        "observation",
+        description='"cell": on RAM, the bonus sees only the position and steady bytes.',
+    )
+    cell_size: Literal[1, 2, 4, 8, 16, 32] = Field(
+        8, description="The side of a RAM cell, in units of the agent's position."
     )
 
 
@@ -130,3 +161,40 @@ class Bonus(RewardSource):
     def memory_bytes(cls, config: Any, spaces: Spaces) -> int:
         """A rough size of its large tables."""
         return 0
+
+
+class OnCells(RewardSource):
+    """A bonus that is shown cells in place of whole memories. It pays 0 until they are known."""
+
+    saved = ("bonus", "filter")
+    capturable = False
+
+    def __init__(self, bonus: Bonus) -> None:
+        self.bonus, self.memoryless, context = bonus, bonus.memoryless, bonus.context
+        self.filter = CellFilter(
+            context.spaces, bonus.config.cell_size, context.copies, context.device
+        )
+        self._latest: tuple[Transitions, Transitions] | None = None
+
+    def _cells(self, batch: Transitions) -> Transitions:
+        if self._latest and self._latest[0] is batch:  # An episodic bonus knows it by its identity.
+            return self._latest[1]
+        mask = self.filter.masks[0]
+        return batch._replace(
+            observation=batch.observation & mask, final_observation=batch.final_observation & mask
+        )
+
+    def observe(self, batch: Transitions) -> None:
+        self.filter.observe(batch)
+        self._latest = None
+        if self.filter.calibrated:
+            self._latest = batch, self._cells(batch)
+            self.bonus.observe(self._latest[1])
+
+    def reward(self, batch: Transitions) -> Tensor:
+        if not self.filter.calibrated:
+            return torch.zeros_like(batch.reward)
+        return self.bonus.reward(self._cells(batch))
+
+    def update(self, batch: Transitions) -> Diagnostics:
+        return self.bonus.update(self._cells(batch)) if self.filter.calibrated else {}

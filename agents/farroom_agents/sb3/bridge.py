@@ -2,18 +2,32 @@
 
 import math
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import gymnasium
 import numpy as np
 import torch
+from pydantic import model_validator
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, NatureCNN
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 from torch import Tensor, nn
 
-from farroom.api import Agent, Context, Diagnostics, Spaces, TrainingEnvironment
-from farroom_agents.parts.networks import SMALLEST_ATARI_SIDE, unit_scale
+from farroom.api import (
+    Agent,
+    AgentConfig,
+    Blueprint,
+    Context,
+    Diagnostics,
+    Spaces,
+    TrainingEnvironment,
+)
+from farroom_agents.parts.networks import unit_scale
+from farroom_agents.parts.rewards import squashed
+from farroom_agents.presets import SMALLEST_SCREEN
+
+LARGEST_ACTION = 1e30
+"""Stable-Baselines3 refuses an infinite bound."""
 
 
 def as_seen(observation: Tensor) -> Tensor:
@@ -29,14 +43,14 @@ class Bridge(VecEnv):
     def __init__(self, context: Context, config: Any) -> None:
         spaces, box = context.spaces, gymnasium.spaces.Box
         self._device = context.device
-        self._limit = 1.0 if config.reward_scaling == "clipped" else np.inf
+        self._scaling = config.reward_scaling
         self._weight = config.reward_weight
         super().__init__(
             context.copies,
             box(0, 255, spaces.shape, np.uint8)
             if spaces.pixels
             else box(-np.inf, np.inf, spaces.shape),
-            box(-1, 1, (spaces.actions,))
+            box(*np.array(spaces.action_bounds, np.float32).clip(-LARGEST_ACTION, LARGEST_ACTION))
             if spaces.continuous
             else gymnasium.spaces.Discrete(spaces.actions),
         )
@@ -57,7 +71,7 @@ class Bridge(VecEnv):
                 "terminal_observation": last.cpu().numpy(),
                 "TimeLimit.truncated": bool(step.truncated[copy]),
             }
-        reward = self._weight * step.reward.cpu().numpy().clip(-self._limit, self._limit)
+        reward = self._weight * squashed(step.reward, self._scaling).cpu().numpy()
         return as_seen(step.observation).cpu().numpy(), reward, done, infos
 
     def close(self) -> None:
@@ -93,7 +107,7 @@ class Perceptron(BaseFeaturesExtractor):
 
 def shared_options(config: Any, spaces: Spaces) -> dict[str, Any]:
     """The arguments that both learners take, from farroom's settings."""
-    large = spaces.pixels and min(spaces.shape[1:]) >= SMALLEST_ATARI_SIDE
+    large = spaces.pixels and min(spaces.shape[1:]) >= SMALLEST_SCREEN
     rate = config.learning_rate
     return {
         "policy": "MlpPolicy",
@@ -107,6 +121,24 @@ def shared_options(config: Any, spaces: Spaces) -> dict[str, Any]:
         "gamma": config.discount,
         "max_grad_norm": config.max_gradient_norm,
     }
+
+
+class OutsideConfig(AgentConfig):
+    """One of farroom's learners' settings, of which Stable-Baselines3 has only some."""
+
+    lacks: ClassVar[tuple[str, ...]]
+    """The settings that must keep their fields' defaults."""
+
+    @classmethod
+    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
+        return {k: v for k, v in super().defaults(blueprint).items() if k not in cls.lacks}
+
+    @model_validator(mode="after")
+    def _refuse_what_it_lacks(self) -> Self:
+        for name in self.lacks:
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"Stable-Baselines3 has nothing like {name}; leave it out")
+        return self
 
 
 class OutsideLearner(Agent):

@@ -9,12 +9,20 @@ from typing import Any, Literal
 import stable_baselines3
 from pydantic import Field
 
-from farroom.api import Blueprint, Policy, Spaces
-from farroom_agents.learners.dqn import DQN, DQNConfig, epsilon_greedy, updates_per_rollout
-from farroom_agents.sb3.bridge import OutsideLearner, as_seen
+from farroom.api import Policy, Spaces
+from farroom_agents.learners.dqn import DQN
+from farroom_agents.learners.dqn_config import DQNConfig, updates_per_rollout
+from farroom_agents.parts.exploration import epsilon_greedy
+from farroom_agents.sb3.bridge import OutsideConfig, OutsideLearner, as_seen
 
 
-class SB3DQNConfig(DQNConfig):
+class SB3DQNConfig(OutsideConfig, DQNConfig):
+    lacks = (
+        *("layer_norm", "calibrate_ram", "sequence_length", "novelty_share", "best_share"),
+        *("recompute_bonus", "bonus_fade", "trace_decay", "advantage_scale", "anneal_share"),
+        *("epsilon_spread", "longest_hold", "stale_steps"),
+    )
+    preset = "sb3-dqn"
     bfloat16: Literal[False] = False
     double: Literal[False] = False
     dueling: Literal[False] = False
@@ -22,10 +30,6 @@ class SB3DQNConfig(DQNConfig):
     huber: Literal[True] = True
     action_gap: float = Field(0.0, ge=0, le=0, description="Not in Stable-Baselines3.")
     monte_carlo: float = Field(0.0, ge=0, le=0, description="Not in Stable-Baselines3.")
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        return super().defaults(blueprint) | {"action_gap": 0.0, "double": False}
 
 
 class SB3DQN(OutsideLearner):
@@ -55,6 +59,7 @@ class SB3DQN(OutsideLearner):
             gradient_steps=updates_per_rollout(config, self.context.copies),
             n_steps=config.n_step,
             target_update_interval=config.target_period,
+            tau=config.target_rate,
             exploration_fraction=config.epsilon_share,
             exploration_final_eps=config.final_epsilon,
             **options,

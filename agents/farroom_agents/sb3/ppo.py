@@ -7,10 +7,11 @@ from pydantic import Field
 
 from farroom.api import Policy
 from farroom_agents.learners.ppo import PPOConfig
-from farroom_agents.sb3.bridge import OutsideLearner, as_seen
+from farroom_agents.sb3.bridge import OutsideConfig, OutsideLearner, as_seen
 
 
-class SB3PPOConfig(PPOConfig):
+class SB3PPOConfig(OutsideConfig, PPOConfig):
+    lacks = ("layer_norm", "calibrate_ram")
     bfloat16: Literal[False] = False
     normalise_advantages: Literal[True] = True
     rollout: int = Field(128, ge=2, le=65_536, description="Steps of each copy between updates.")

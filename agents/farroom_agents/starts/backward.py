@@ -54,7 +54,7 @@ class FromTheEnd(Restarted):
         self._trail, self._to_earn = trail, rewards.flip(0).cumsum(0).flip(0)
         self.earliest.fill_(max(0, len(trail) - self.config.stride))
 
-    def deal(self, env: TrainingEnvironment) -> Tensor:
+    def choose_starts(self, env: TrainingEnvironment) -> Tensor:
         config, length = self.config, len(self._trail)
         revises, share = torch.rand(2, self.context.copies, device=self.context.device)
         ahead = length - self.earliest
@@ -63,7 +63,7 @@ class FromTheEnd(Restarted):
         env.start_at(self._trail.index_select(0, start), length - start + config.slack)
         return start
 
-    def judge(self, start: Tensor, earned: Tensor) -> Diagnostics:
+    def record_returns(self, start: Tensor, earned: Tensor) -> Diagnostics:
         config = self.config
         sat = (start >= self.earliest) & (start < self.earliest + config.stride)
         matched = earned >= self._to_earn.take(start.clamp(min=0)) - 1e-4

@@ -34,7 +34,7 @@ class Curriculum(Restarted):
         self.rung = torch.zeros((), dtype=torch.int64, device=context.device)
         self._exam = Exam(config.exam, config.pass_mark, context.device)
 
-    def deal(self, env: TrainingEnvironment) -> Tensor:
+    def choose_starts(self, env: TrainingEnvironment) -> Tensor:
         ladder, device = env.curriculum(), self.context.device
         rungs, levels = ladder.shape[:2]
         self._top = rungs - 1
@@ -43,7 +43,7 @@ class Curriculum(Restarted):
         env.start_at(ladder.flatten(0, 1).index_select(0, rung * levels + (level * levels).long()))
         return rung
 
-    def judge(self, start: Tensor, earned: Tensor) -> Diagnostics:
+    def record_returns(self, start: Tensor, earned: Tensor) -> Diagnostics:
         self.rung += self._exam.passed(start == self.rung, earned > 0)
         self.rung.clamp_(max=self._top)
         return {"rung": self.rung + 1}

@@ -13,7 +13,7 @@ from farroom_agents.starts.attempts import Attempts
 
 
 class Restarted(Composed):
-    """PPO on the task's reward, from starts that are dealt to the copies before each rollout."""
+    """PPO on the task's reward, from starts that are chosen for the copies before each rollout."""
 
     Learner = PPO
     learner: PPO
@@ -24,18 +24,18 @@ class Restarted(Composed):
         self.attempts = Attempts(context.copies, context.device)
 
     @abstractmethod
-    def deal(self, env: TrainingEnvironment) -> Tensor:
+    def choose_starts(self, env: TrainingEnvironment) -> Tensor:
         """Call `env.start_at`, and return a number [B] for each copy's start."""
 
     @abstractmethod
-    def judge(self, start: Tensor, earned: Tensor) -> Diagnostics:
+    def record_returns(self, start: Tensor, earned: Tensor) -> Diagnostics:
         """Take in what `Attempts.finished` returns."""
 
     def iterate(self, env: TrainingEnvironment) -> Diagnostics:
-        starts = self.deal(env)
-        batch = self.learner.act(env)
-        judged = self.judge(*self.attempts.finished(batch, starts))
-        return {**judged, **self.learner.improve(batch, env)}
+        starts = self.choose_starts(env)
+        batch = self.learner.collect(env)
+        recorded = self.record_returns(*self.attempts.finished(batch, starts))
+        return {**recorded, **self.learner.learn(batch, env)}
 
     def intrinsic_reward(self, batch: Transitions) -> None:
         return None

@@ -8,13 +8,11 @@ seen least, by SimHash. When no start is good, walks leave from the least seen o
 too easy. Without those counts, the starts stayed in the first dead end that they entered.
 """
 
-from typing import Any
-
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
-from farroom.api import Blueprint, Context, Diagnostics, Fraction, TrainingEnvironment
+from farroom.api import Context, Diagnostics, Fraction, TrainingEnvironment
 from farroom_agents.bonuses.simhash import SimHash
 from farroom_agents.learners.ppo import PPOConfig
 from farroom_agents.starts.restarted import Restarted
@@ -25,6 +23,7 @@ LAST_RESORT = 1e-30
 
 
 class ReverseConfig(PPOConfig):
+    preset = "ppo-reverse"
     too_hard: Fraction = Field(0.1, description="A start that succeeds less often is dropped.")
     too_easy: Fraction = Field(0.9, description="So is one that succeeds more often.")
     walk: PositiveInt = Field(32, description="Steps in each random walk.")
@@ -32,11 +31,6 @@ class ReverseConfig(PPOConfig):
     old_share: Fraction = Field(
         1 / 3, description="The share of starts that are earlier good ones."
     )
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        many = {"copies": 32, "rollout": 64} if blueprint.tensor_program else {}
-        return super().defaults(blueprint) | many | {"normalise_advantages": False}
 
 
 def grade(successes: Tensor, episodes: Tensor, low: float, high: float) -> tuple[Tensor, Tensor]:
@@ -64,7 +58,7 @@ class ReverseCurriculum(Restarted):
         self._walked = SimHash(context.spaces.shape, HASH_BITS, context.device, standardise=False)
         self._looks = torch.zeros(self._rows + 1, dtype=torch.int64, device=context.device)
 
-    def deal(self, env: TrainingEnvironment) -> Tensor:
+    def choose_starts(self, env: TrainingEnvironment) -> Tensor:
         rounds, later = divmod(self._rollouts, self.config.round_rollouts)
         rows = self._copy + rounds * len(self._copy) % self._rows
         if not later:
@@ -111,7 +105,7 @@ class ReverseCurriculum(Restarted):
         rarest = self._walked.visits(looks).argmin(0), self._copy
         return torch.stack(states)[rarest], self._walked.bucket(looks[rarest])
 
-    def judge(self, start: Tensor, earned: Tensor) -> Diagnostics:
+    def record_returns(self, start: Tensor, earned: Tensor) -> Diagnostics:
         counts = (start >= 0) * torch.stack([earned > 0, torch.ones_like(earned)])
         self._record.index_add_(1, start.clamp(min=0).flatten(), counts.flatten(1))
         return {"start_success": counts[0].sum() / counts[1].sum().clamp(min=1)}

@@ -6,16 +6,26 @@ from farroom.api.agent import (
     AgentConfig,
     Context,
     Diagnostics,
+    Extras,
     Policy,
+    RecurrentActor,
     TrainingEnvironment,
     Transitions,
 )
+from farroom.api.capabilities import (
+    HasIntrinsicReward,
+    HasRecoveredReward,
+    HasReport,
+    HasTrajectory,
+    LoadsPolicy,
+)
+from farroom.api.compiling import tracing
 from farroom.api.config import Config, Fraction
 from farroom.api.environment import Atlas, Blueprint, Environment, Facts, Setup, Spaces, Step
 from farroom.api.files import TextFile
 from farroom.api.grants import PLACING, Grant, TrueState
-from farroom.api.graphs import Replayed, can_sync
 from farroom.api.randomness import stream_seed
+from farroom.api.runner import Backend, StepRunner, can_sync
 from farroom.api.state import Stateful
 
 __all__ = [
@@ -24,24 +34,33 @@ __all__ = [
     "Agent",
     "AgentConfig",
     "Atlas",
+    "Backend",
     "Blueprint",
     "Config",
     "Context",
     "Diagnostics",
     "Environment",
+    "Extras",
     "Facts",
     "Fraction",
     "Grant",
+    "HasIntrinsicReward",
+    "HasRecoveredReward",
+    "HasReport",
+    "HasTrajectory",
+    "LoadsPolicy",
     "Policy",
-    "Replayed",
+    "RecurrentActor",
     "Setup",
     "Spaces",
     "Stateful",
     "Step",
+    "StepRunner",
     "TextFile",
     "TrainingEnvironment",
     "Transitions",
     "TrueState",
     "can_sync",
     "stream_seed",
+    "tracing",
 ]

@@ -12,6 +12,7 @@ from torch import Tensor
 from farroom.api.config import Config
 from farroom.api.environment import Blueprint, Spaces, Step
 from farroom.api.grants import Grant
+from farroom.api.runner import Backend
 from farroom.api.state import Stateful
 
 Diagnostics = Mapping[str, Tensor | float]
@@ -20,8 +21,14 @@ Diagnostics = Mapping[str, Tensor | float]
 Policy = Callable[[Tensor, Tensor], Tensor]
 """(observation [B, ...], first [B]) -> action [B, ...]; `first` marks an episode's first step."""
 
-Actor = Callable[[Tensor, Tensor], tuple[Tensor, Tensor | None]]
-"""A policy that also returns a note [B, ...] to keep with each step, or None."""
+Extras = Mapping[str, Tensor]
+"""What an actor wants kept with each step, such as logits, by name. Each is [B, ...]."""
+
+Actor = Callable[[Tensor, Tensor], tuple[Tensor, Extras | None]]
+"""(observation, first) -> (action, extras or None)."""
+
+RecurrentActor = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Extras | None, Tensor]]
+"""(observation, first, state [B, ...]) -> (action, extras or None, the next state)."""
 
 
 class Transitions(NamedTuple):
@@ -34,13 +41,20 @@ class Transitions(NamedTuple):
     """What each action led to, before any reset."""
     terminated: Tensor
     truncated: Tensor
-    note: Tensor | None = None
+    extras: Mapping[str, Tensor] = {}
     hints: Mapping[Grant, Tensor] = {}
     """Those of `Facts.hints` that the agent is granted."""
 
     @property
     def done(self) -> Tensor:
         return self.terminated | self.truncated
+
+    @property
+    def first(self) -> Tensor:
+        """[T, B]: the steps that began an episode."""
+        done = self.done
+        began = (self.extras or {}).get("began", torch.ones_like(done[0]))
+        return torch.cat([began[None], done[:-1]])
 
 
 class TrainingEnvironment(Protocol):
@@ -57,12 +71,19 @@ class TrainingEnvironment(Protocol):
     def step(self, action: Tensor) -> Step:
         """Step every copy once. Past the budget this ends the iteration, by an exception."""
 
-    def collect(self, actor: Actor, steps: int, *, pure: bool = False) -> Transitions:
+    def collect(
+        self,
+        actor: Actor | RecurrentActor,
+        steps: int,
+        *,
+        pure: bool = False,
+        state: Tensor | None = None,
+    ) -> Transitions:
         """Step every copy `steps` times, or as often as the budget still allows.
 
-        The next call overwrites the result. `pure` promises that the actor keeps no memory and
-        reads only tensors that are changed in place, so that the harness may replay it as a CUDA
-        graph or call it on part of the batch.
+        With `state` [B, ...] the actor is recurrent, and its last state is written back to it.
+        `pure` promises that the actor changes nothing and reads only tensors that are changed in
+        place, so that the harness may capture it or call it on part of the batch.
         """
 
     def expert(self) -> Tensor:
@@ -105,14 +126,18 @@ class Context:
 
     With `videos`: the same, seen from another viewpoint and with actions zeroed too.
     """
-    cuda_graphs: bool = False
-    """Whether the task asks for updates to be `Replayed`."""
+    backend: Backend = "eager"
+    """How the agent's `StepRunner`s should run."""
     blunders: Transitions | None = None
     """With `videos`: as many episodes of random play, from that viewpoint."""
+    native_bfloat16: bool = False
+    """The device multiplies bfloat16 matrices in hardware, and has been tested at it."""
 
 
 class AgentConfig(Config):
-    copies: int = Field(128, ge=1, le=65_536, description="Environment copies stepped together.")
+    copies: int = Field(
+        128, ge=1, le=65_536, description="Environments stepped in parallel (num_envs)."
+    )
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
@@ -126,7 +151,10 @@ class AgentConfig(Config):
 
 
 class Agent(Stateful, ABC):
-    """A learner. It can be checkpointed if it lists `saved` or overrides `state_dict`."""
+    """A learner. It can be checkpointed if it lists `saved` or overrides `state_dict`.
+
+    `farroom.api.capabilities` has the further methods that it may define.
+    """
 
     Config: ClassVar[type[AgentConfig]] = AgentConfig
     needs: ClassVar[frozenset[Grant]] = frozenset()
@@ -134,8 +162,6 @@ class Agent(Stateful, ABC):
     """When False, the meter hands the agent zeros in place of the task's reward."""
     retraces: ClassVar[bool] = False
     """It plays episodes again, so the environment must be `repeatable`."""
-    reported: ClassVar[tuple[str, ...]] = ()
-    """The names in what `report` returns."""
 
     def __init__(self, config: Any, context: Context) -> None:
         self.config = config
@@ -168,22 +194,6 @@ class Agent(Stateful, ABC):
     @abstractmethod
     def policy(self) -> Policy:
         """What is evaluated. It must change nothing in the agent; each call gives fresh memory."""
-
-    def intrinsic_reward(self, batch: Transitions) -> Tensor | None:
-        """The agent's own reward [T, B] for these steps, if it has one. It has no side effects."""
-        return None
-
-    def recovered_reward(self, observation: Tensor) -> Tensor | None:
-        """The reward [N] that it ascribes to these states, for the report to draw."""
-        return None
-
-    def trajectory(self) -> Tensor | None:
-        """Its best actions [T, ...] from the true start. The harness plays and scores them."""
-        return None
-
-    def report(self) -> Mapping[str, float]:
-        """Its own word on how training went, asked for once. Kept as columns `agent_NAME`."""
-        return {}
 
     def policy_state(self) -> dict[str, Any]:
         """The part of the state that `policy` and `intrinsic_reward` need, kept after a trial."""

@@ -1,5 +1,7 @@
 """Saving and restoring an object by naming the attributes that change."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from torch import Tensor
@@ -21,6 +23,31 @@ class Stateful:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name in self.saved:
             setattr(self, name, _restored(getattr(self, name), state[name]))
+
+
+@contextmanager
+def in_place(owners: Iterable[Stateful]) -> Iterator[None]:
+    """Turn each rebinding of a saved tensor within the block into a change in place."""
+    bindings = list(_saved_tensors(owners))
+    yield
+    # Cloned first, since one attribute's new tensor may be another's old one.
+    rebound = [
+        (owner, name, tensor, getattr(owner, name).clone())
+        for owner, name, tensor in bindings
+        if getattr(owner, name) is not tensor
+    ]
+    for owner, name, tensor, value in rebound:
+        setattr(owner, name, tensor.copy_(value) if tensor.shape == value.shape else value)
+
+
+def _saved_tensors(values: Iterable[Any]) -> Iterator[tuple[Stateful, str, Tensor]]:
+    for owner in (value for value in values if isinstance(value, Stateful)):
+        for name in owner.saved:
+            value = getattr(owner, name)
+            if isinstance(value, Tensor):
+                yield owner, name, value
+            else:
+                yield from _saved_tensors(value if isinstance(value, list) else [value])
 
 
 def _state_of(value: Any) -> Any:

@@ -40,6 +40,14 @@ def report(
     ] = None,
     tasks: Annotated[list[str] | None, Option(metavar="A,B", help="Only these tasks.")] = None,
     agents: Annotated[list[str] | None, Option(metavar="A,B", help="Only these agents.")] = None,
+    seeds: Annotated[
+        str | None,
+        Option(
+            metavar="0-4,7|all",
+            help="Only these seeds, which may be from a run folder's earlier sweeps.",
+            show_default="those of the last sweep",
+        ),
+    ] = None,
     history: Annotated[
         Path | None, Option(help="A file from `farroom history`, to plot speed by commit.")
     ] = None,
@@ -59,6 +67,7 @@ def report(
             reference=reference,
             tasks=tasks,
             agents=agents,
+            seeds=seeds,
             history=history,
             figure_format=figures.value,
         )

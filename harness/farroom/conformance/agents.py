@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from farroom.api import Agent, Environment, Setup, Spaces, Transitions
+from farroom.api import Agent, Environment, HasIntrinsicReward, Setup, Spaces, Transitions
 from farroom.conformance.comparing import (
     ConformanceError,
     require,
@@ -128,9 +128,9 @@ def _result(trial: Trial, batch: Transitions) -> dict[str, Any]:
 def _behaviour(agent: Agent, batch: Transitions) -> dict[str, Any]:
     seed_generators(0)
     policy = agent.policy()
-    first = torch.cat([torch.ones_like(batch.done[:1]), batch.done[:-1]])
-    actions = [policy(*seen) for seen in zip(batch.observation, first, strict=True)]
-    return {"actions": actions, "intrinsic_reward": agent.intrinsic_reward(batch)}
+    actions = [policy(*seen) for seen in zip(batch.observation, batch.first, strict=True)]
+    reward = agent.intrinsic_reward(batch) if isinstance(agent, HasIntrinsicReward) else None
+    return {"actions": actions, "intrinsic_reward": reward}
 
 
 def _check_outputs(trial: Trial, batch: Transitions, spaces: Spaces) -> None:

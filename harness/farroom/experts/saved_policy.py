@@ -1,20 +1,34 @@
 """A finished trial's policy, brought back to act."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
-from farroom.api import Agent, Config, Context, Environment, Spaces, TextFile, Transitions
+from farroom.api import (
+    Agent,
+    Config,
+    Context,
+    Environment,
+    LoadsPolicy,
+    Policy,
+    Spaces,
+    TextFile,
+    Transitions,
+)
 from farroom.api.environment import Statistics
 from farroom.errors import InputError, nearest
 from farroom.measuring.outcome import STATISTICS_KEY
 from farroom.planning.catalogue import describe, load_class
+from farroom.planning.releases import is_built_in
 from farroom.results import store
 from farroom.results.records import Recipe, TrialRecord
 from farroom.running.checkpoints import read_tensors
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -41,16 +55,39 @@ class SavedPolicy:
         return kind, config
 
     def agent(self, spaces: Spaces, device: torch.device) -> Agent:
+        """The whole agent, for its intrinsic reward."""
+        return self._built(restored, spaces, device)
+
+    def policy(self, spaces: Spaces, device: torch.device) -> Policy:
+        return self._built(loaded_policy, spaces, device)
+
+    def _built(self, build: Callable[..., T], spaces: Spaces, device: torch.device) -> T:
         kind = load_class(self.recipe.agent, Agent, self.code_folder)  # type: ignore[type-abstract]
-        budget = self.record.protocol["steps"]
         try:
             config = kind.Config.model_validate_json(json.dumps(self.record.agent_settings))
-            return restored(kind, config, spaces, budget, device, self.state)
+            return build(kind, config, spaces, self.record.protocol["steps"], device, self.state)
         except Exception as error:
             raise self._outdated(error) from None
 
     def _outdated(self, error: Exception) -> InputError:
         return InputError(f"{self.path} no longer fits the code: {describe(error)}")
+
+
+def loaded_policy(
+    kind: type[Agent],
+    config: Any,
+    spaces: Spaces,
+    budget: int,
+    device: torch.device,
+    state: dict[str, Any],
+) -> Policy:
+    """By `load_policy`, unless a user's subclass that lacks it may have another policy."""
+    changes = ("load_policy", "policy", "policy_state", "__init__")
+    nearest_change = next(base for base in kind.__mro__ if vars(base).keys() & changes)
+    built_in = is_built_in(nearest_change.__module__)
+    if issubclass(kind, LoadsPolicy) and (built_in or "load_policy" in vars(nearest_change)):
+        return kind.load_policy(config, spaces, state, device)
+    return restored(kind, config, spaces, budget, device, state).policy()
 
 
 def restored(
@@ -89,7 +126,7 @@ def find_policy(run: Path, task: str | None, agent: str | None, seed: int | None
     (pair,) = pairs
     seed = pair.seeds[0] if seed is None else seed
     label = f"{run}: {pair.record.task}/{pair.record.agent} seed {seed}"
-    if seed not in pair.seeds:
+    if seed not in pair.seeds + pair.earlier_seeds:
         raise InputError(f"{label} was not run; its seeds are {', '.join(map(str, pair.seeds))}.")
     trial = store.read_trial(run, pair.record, seed)
     record, path = trial.record, trial.folder / store.POLICY

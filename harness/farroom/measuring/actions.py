@@ -17,14 +17,23 @@ class IllegalActionError(ValueError):
 class ActionCheck:
     """Passes legal actions on as int64 or float32, and raises IllegalActionError for the others.
 
-    Reading a value on a GPU would be a host sync. There an illegal value is replaced by a legal
-    one, so that no kernel indexes out of bounds, and kept on the device until `raise_deferred`.
+    Reading a value on a GPU, or in a compiled step, would be a host sync. There an illegal value
+    is replaced by a legal one, so that no kernel indexes out of bounds, and kept on the device
+    until `raise_deferred`.
     """
 
-    def __init__(self, spaces: Spaces, copies: int, device: torch.device, during: str) -> None:
+    def __init__(
+        self,
+        spaces: Spaces,
+        copies: int,
+        device: torch.device,
+        during: str,
+        *,
+        deferred: bool = False,
+    ) -> None:
         self._spaces = spaces
         self._during = during
-        self._deferred = defers(device)
+        self._deferred = deferred or defers(device)
         shape = (copies, spaces.actions) if spaces.continuous else (copies,)
         dtype = torch.float32 if spaces.continuous else torch.int64
         # Each copy's latest illegal action, or else 0, which is always legal.
@@ -50,7 +59,7 @@ class ActionCheck:
             legal = action.nan_to_num(0, 0, 0)
         else:
             legal = action.clamp(0, self._spaces.actions - 1)
-        torch.where(legal == action, illegal, action, out=illegal)
+        illegal.copy_(torch.where(legal == action, illegal, action))
         return legal
 
     def raise_deferred(self) -> None:

@@ -9,20 +9,21 @@ from torch import Tensor
 from farroom.api import (
     PLACING,
     Actor,
+    Backend,
     Blueprint,
     Environment,
     Facts,
     Grant,
-    Replayed,
+    RecurrentActor,
     Stateful,
     Step,
     Transitions,
 )
 from farroom.measuring.actions import ActionCheck
 from farroom.measuring.placing import Placing
-from farroom.measuring.rollout import Rollout
-from farroom.measuring.stopwatch import Phase, stopwatch_for
-from farroom.measuring.tally import NEVER, Block, Tally, entries, join, stack
+from farroom.measuring.rollout import EXTRA, Position, Rollout
+from farroom.measuring.stopwatch import stopwatch_for
+from farroom.measuring.tally import HINT, NEVER, Block, Tally, entries, join, stack
 
 # An agent whose one iteration is the whole trial is still read this often.
 MOST_UNREAD_STEPS = 512
@@ -48,7 +49,7 @@ class Meter(Stateful):
         budget: int = NEVER,
         *,
         show_reward: bool = True,
-        cuda_graphs: bool = False,
+        backend: Backend = "eager",
         after_steps: Callable[[], None] = lambda: None,
     ) -> None:
         self._copies, device = env.setup.copies, env.setup.device
@@ -60,16 +61,18 @@ class Meter(Stateful):
         self._placing = Placing(env) if self._grants & PLACING else None
         self._env = self._placing or env
         self._blueprint = blueprint
-        self._check = ActionCheck(blueprint.spaces, self._copies, device, "training")
+        self._check = ActionCheck(
+            blueprint.spaces, self._copies, device, "training", deferred=backend != "eager"
+        )
         self._budget = budget
         self._show_reward = show_reward
-        self._cuda_graphs = cuda_graphs and blueprint.tensor_program and device.type == "cuda"
         self._after_steps = after_steps
         self._observation = env.reset().clone()
         self._first = torch.ones(self._copies, dtype=torch.bool, device=device)
         self._unread: list[Block] = []
-        self._rollout: Rollout | None = None
-        self._replay: tuple[Actor, Replayed[tuple[Transitions, Block]]] | None = None
+        self._rollout = Rollout(
+            self._env, self._check, self.clock, backend, tensor_program=blueprint.tensor_program
+        )
 
     @property
     def observation(self) -> Tensor:
@@ -100,36 +103,44 @@ class Meter(Stateful):
         self._count(block)
         return step
 
-    def collect(self, actor: Actor, steps: int, *, pure: bool = False) -> Transitions:
-        steps = min(steps, self.remaining)
-        if not steps:
+    def collect(
+        self,
+        actor: Actor | RecurrentActor,
+        steps: int,
+        *,
+        pure: bool = False,
+        state: Tensor | None = None,
+    ) -> Transitions:
+        allowed = min(steps, self.remaining)
+        if not allowed:
             raise BudgetSpent
         self.clock.lap("learning")
-        if self._rollout is None or self._rollout.length != steps:
-            in_place = self._blueprint.tensor_program
-            self._rollout = Rollout(
-                steps, self._observation, self._first, self.clock, self._check, in_place=in_place
-            )
-            self._replay = None
+        start = Position(self._observation, self._first, state)
         with torch.no_grad():
-            if pure and self._cuda_graphs:
-                batch, block = self._replayed(self._rollout, actor)
-            else:
-                batch, block = self._rollout.run(self._env, actor, pure=pure)
-        if not self._show_reward:
-            batch.reward.zero_()
+            block, end = self._rollout.run(
+                actor, allowed, start, pure=pure, capture=allowed == steps
+            )
+        self._observation, self._first = end.observation, end.first
+        if state is not None and end.state is not None:
+            state.copy_(end.state)
+        extras = [name for name in block if name.startswith(EXTRA)]
+        # What is counted too is cloned, so that nothing an agent does to its batch is counted.
+        batch = Transitions(
+            observation=block.pop("observation"),
+            action=block.pop("action"),
+            reward=block["reward"].clone()
+            if self._show_reward
+            else torch.zeros_like(block["reward"]),
+            final_observation=block.pop("final_observation"),
+            terminated=block["terminated"].clone(),
+            truncated=block["truncated"].clone(),
+            extras={name.removeprefix(EXTRA): block.pop(name) for name in extras}
+            | {"began": start.first},
+            hints={name: block[HINT + name] for name in self._grants if HINT + name in block},
+        )
+        self.clock.lap("environment")
         self._count(block)
         return batch
-
-    def _replayed(self, rollout: Rollout, actor: Actor) -> tuple[Transitions, Block]:
-        if self._replay is None or self._replay[0] != actor:
-            run = Replayed(lambda: rollout.run(self._env, actor, pure=True), enabled=True)
-            self._replay = (actor, run)
-        run = self._replay[1]
-        phase: Phase = "replay" if run.warm else "environment"
-        batch, block = run()
-        self.clock.lap(phase)
-        return batch, {name: values.clone() for name, values in block.items()}
 
     def expert(self) -> Tensor:
         self._require("expert_queries")
@@ -150,7 +161,7 @@ class Meter(Stateful):
         grant: Grant = "curriculum" if "curriculum" in self._grants else "state_resets"
         placer = self._placer(grant)
         if not placer.has_starts:
-            self._replay = None  # A rollout that was captured before would not look at them.
+            self._rollout.forget_captures()  # An earlier capture would not look at the starts.
         placer.start_at(snapshots, steps)
 
     def goal_state(self) -> Tensor:
@@ -219,8 +230,8 @@ class AgentView:
     def step(self, action: Tensor) -> Step:
         return self.__meter.step(action)
 
-    def collect(self, actor: Actor, steps: int, *, pure: bool = False) -> Transitions:
-        return self.__meter.collect(actor, steps, pure=pure)
+    def collect(self, actor: Actor | RecurrentActor, steps: int, **options: Any) -> Transitions:
+        return self.__meter.collect(actor, steps, **options)
 
     def expert(self) -> Tensor:
         return self.__meter.expert()

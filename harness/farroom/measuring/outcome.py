@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from farroom.api import Agent, Atlas
+from farroom.api import Agent, Atlas, HasRecoveredReward
 from farroom.measuring.tally import Places, Tally
 from farroom.measuring.trajectory import Trajectory
 from farroom.results.records import CurvePoint, Figures, Visits
@@ -54,7 +54,9 @@ def distinct(visits: NDArray[np.int64] | None) -> int | None:
 def mapped(atlas: Atlas, cells: NDArray[np.int64], agent: Agent) -> Visits:
     (entered,) = cells.nonzero()
     seen = atlas.observations
-    rewards = None if seen is None else agent.recovered_reward(seen[entered.tolist()])
+    rewards = None
+    if seen is not None and isinstance(agent, HasRecoveredReward):
+        rewards = agent.recovered_reward(seen[entered.tolist()])
     return Visits(
         cells=entered.tolist(),
         counts=cells[entered].tolist(),

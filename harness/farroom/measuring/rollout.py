@@ -1,99 +1,96 @@
-"""The acting loop, and the storage that it fills."""
+"""The acting loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from farroom.api import Actor, Environment, Step, Transitions
+from farroom.api import Backend, Environment, Step, StepRunner, tracing
 from farroom.measuring.actions import ActionCheck
 from farroom.measuring.halves import Halves
 from farroom.measuring.stopwatch import Stopwatch
-from farroom.measuring.tally import HINT, Block, entries, join, stack
+from farroom.measuring.tally import Block, entries, join, stack
+
+EXTRA = "extra/"
+CAPTURED_STEPS = 16
+"""Steps in one capture. More would save little, and take longer to compile."""
+CHUNK_BYTES = 1 << 25
+"""An eager chunk's observations are held twice while they are stacked, so they are kept to this."""
+
+AnyActor = Callable[..., tuple[Any, ...]]
+
+
+class Position(NamedTuple):
+    """What the actor is called with next, each [B, ...]."""
+
+    observation: Tensor
+    first: Tensor
+    state: Tensor | None
 
 
 class Rollout:
-    """`length` steps of every copy, written to the same [T, B, ...] tensors each time.
-
-    `observation` and `first` are where the environment stands; a run advances them in place.
-    `in_place` says that the environment changes its own state in place too.
-    """
+    """Plays an actor in an environment, a chunk of steps at a time."""
 
     def __init__(
         self,
-        length: int,
-        observation: Tensor,
-        first: Tensor,
-        clock: Stopwatch,
+        env: Environment,
         check: ActionCheck,
+        clock: Stopwatch,
+        backend: Backend,
         *,
-        in_place: bool,
+        tensor_program: bool,
     ) -> None:
-        self._check = check
-        self.length = length
-        self._in_place = in_place
-        self._observation = observation
-        self._first = first
-        self._clock = clock
-        self._before = observation.new_empty((length, *observation.shape))
-        self._after = torch.empty_like(self._before)
-        self._kept: Block = {}
+        self._env, self._check, self._clock = env, check, clock
+        self._tensor_program = tensor_program
+        self._backend = backend if tensor_program else "eager"
+        self.forget_captures()
 
-    def run(self, env: Environment, actor: Actor, *, pure: bool) -> tuple[Transitions, Block]:
-        """With a `pure` actor and `Halves`, one half is emulated while the other half acts."""
+    def forget_captures(self) -> None:
+        self._runner = StepRunner(self._play, self._backend, [self._env])
+
+    def run(
+        self, actor: AnyActor, steps: int, position: Position, *, pure: bool, capture: bool
+    ) -> tuple[Block, Position]:
+        """The block has the observations, actions and extras beside what the meter counts."""
+        captured = pure and capture and self._backend != "eager"
+        size = CAPTURED_STEPS if captured else max(1, CHUNK_BYTES // position.observation.nbytes)
+        size = min(size, steps)
+        whole: Block = {}
+        for start in range(0, steps, size):
+            count = min(size, steps - start)
+            play = self._runner if captured and count == size else self._runner.eagerly
+            block, position = play(actor, count, position, pure)
+            if count == steps:
+                return block, position
+            whole = whole or {k: v.new_empty(steps, *v.shape[1:]) for k, v in block.items()}
+            for name, values in block.items():
+                whole[name][start : start + count] = values
+        return whole, position
+
+    def _play(
+        self, actor: AnyActor, steps: int, position: Position, pure: bool
+    ) -> tuple[Block, Position]:
+        """With a pure actor, one half of a double-buffered batch is emulated as the other acts."""
+        env = self._env
         parts = env.parts if pure and isinstance(env, Halves) else [env]
-        lanes = [
-            _Lane(
-                part,
-                actor,
-                self._before,
-                self._after,
-                self._observation,
-                self._first,
-                self._clock,
-                self._check,
-            )
-            for part in parts
-        ]
+        # A capture has no laps inside it, so such a trial's acting counts as environment.
+        lap = self._clock.lap if self._backend == "eager" else lambda phase: None
+        lanes = [_Lane(part, actor, position, self._check, lap, pure=pure) for part in parts]
         # Cheaper than no_grad, but its tensors are no use to an actor that keeps them to learn.
-        with torch.inference_mode() if pure and self._in_place else nullcontext():
+        quick = pure and self._tensor_program and not tracing()
+        with torch.inference_mode() if quick else nullcontext():
             for lane in lanes:
-                lane.begin(0)
-            for t in range(self.length):
+                lane.begin()
+            for t in range(1, steps + 1):
                 for lane in lanes:
-                    lane.end(t)
-                    if t + 1 < self.length:
-                        lane.begin(t + 1)
-        for lane in lanes:
-            self._observation[lane.copies] = lane.observation
-            self._first[lane.copies] = lane.first
-
-        block = join([stack(lane.steps) for lane in lanes], dim=1)
-        notes = [lane.notes for lane in lanes]
-        hinted = [name for name in env.setup.grants if HINT + name in block]
-        batch = Transitions(
-            observation=self._before,
-            action=self._keep("action", _gather([lane.actions for lane in lanes])),
-            reward=self._keep("reward", block["reward"]),
-            final_observation=self._after,
-            terminated=self._keep("terminated", block["terminated"]),
-            truncated=self._keep("truncated", block["truncated"]),
-            note=self._keep("note", _gather(notes)) if notes[0] else None,
-            hints={name: self._keep(name, block[HINT + name]) for name in hinted},
-        )
-        self._clock.lap("environment")
-        return batch, block
-
-    def _keep(self, name: str, value: Tensor) -> Tensor:
-        # A copy, so that nothing an agent does to its batch reaches the tally.
-        if name not in self._kept or self._kept[name].shape != value.shape:
-            self._kept[name] = torch.empty_like(value)
-        return self._kept[name].copy_(value)
-
-
-def _gather(lanes: Sequence[list[Tensor]]) -> Tensor:
-    return torch.cat([torch.stack(lane) for lane in lanes], dim=1)
+                    lane.end()
+                    if t < steps:
+                        lane.begin()
+        fields = zip(*((lane.observation, lane.first, lane.state) for lane in lanes), strict=True)
+        reached = Position._make(None if field[0] is None else torch.cat(field) for field in fields)
+        return join([stack(lane.steps) for lane in lanes], dim=1), reached
 
 
 class _Lane:
@@ -104,43 +101,40 @@ class _Lane:
     def __init__(
         self,
         env: Environment,
-        actor: Actor,
-        before: Tensor,
-        after: Tensor,
-        observation: Tensor,
-        first: Tensor,
-        clock: Stopwatch,
+        actor: AnyActor,
+        position: Position,
         check: ActionCheck,
+        lap: Callable[[Any], None],
+        *,
+        pure: bool,
     ) -> None:
-        self.copies = slice(env.setup.first_copy, env.setup.first_copy + env.setup.copies)
-        # Copies, as an actor may keep these as its note and the originals change after the run.
-        self.observation = observation[self.copies].clone()
-        self.first = first[self.copies].clone()
-        self.actions: list[Tensor] = []
-        self.notes: list[Tensor] = []
+        self._pure = pure
+        copies = slice(env.setup.first_copy, env.setup.first_copy + env.setup.copies)
+        self.observation, self.first = position.observation[copies], position.first[copies]
+        self.state = None if position.state is None else position.state[copies]
         self.steps: list[Block] = []
-        self._env = env
-        self._actor = actor
-        self._check = check
-        self._part = None if env.setup.copies == len(first) else self.copies
-        self._before = before[:, self.copies].unbind()
-        self._after = after[:, self.copies].unbind()
-        self._clock = clock
+        self._part = None if env.setup.copies == len(position.first) else copies
+        self._env, self._actor, self._check, self._lap = env, actor, check, lap
 
-    def begin(self, t: int) -> None:
-        self._before[t].copy_(self.observation)
-        action, note = self._actor(self.observation, self.first)
-        self.actions.append(action)
-        if note is not None:
-            self.notes.append(note)
-        self._clock.lap("acting")
-        self._wait = self._env.step_later(self._check(action, self._part))
-        self._clock.lap("environment")
+    def begin(self) -> None:
+        record = {"observation": self.observation}
+        # An actor that is not pure may change its observation in place.
+        inputs = self.observation if self._pure else self.observation.clone(), self.first
+        if self.state is None:
+            action, extras = self._actor(*inputs)
+        else:
+            action, extras, self.state = self._actor(*inputs, self.state)
+        record["action"] = action = self._check(action, self._part)
+        for name, value in (extras or {}).items():
+            record[EXTRA + name] = value
+        self.steps.append(record)
+        self._lap("acting")
+        self._wait = self._env.step_later(action)
+        self._lap("environment")
 
-    def end(self, t: int) -> None:
+    def end(self) -> None:
         step = self._wait()
-        self._after[t].copy_(step.final_observation)
-        self.observation = step.observation
-        self.first = step.terminated | step.truncated
-        self.steps.append(entries(step))
-        self._clock.lap("environment")
+        self.observation, self.first = step.observation, step.terminated | step.truncated
+        self.steps[-1] |= entries(step)
+        self.steps[-1]["final_observation"] = step.final_observation
+        self._lap("environment")

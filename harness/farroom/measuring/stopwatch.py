@@ -5,9 +5,14 @@ from typing import Literal
 
 import torch
 
-from farroom.api import Stateful
+from farroom.api import Stateful, StepRunner
 
-Phase = Literal["environment", "acting", "learning", "evaluation", "replay", "idle"]
+Phase = Literal["environment", "acting", "learning", "evaluation", "idle"]
+
+
+def _now() -> float:
+    """A clock that stands still while a step is compiled."""
+    return perf_counter() - StepRunner.compile_seconds
 
 
 class Stopwatch(Stateful):
@@ -17,10 +22,10 @@ class Stopwatch(Stateful):
 
     def __init__(self) -> None:
         self._seconds: dict[Phase, float] = {}
-        self._last = perf_counter()
+        self._last = _now()
 
     def lap(self, phase: Phase) -> None:
-        now = perf_counter()
+        now = _now()
         self._seconds[phase] = self._seconds.get(phase, 0.0) + now - self._last
         self._last = now
 
@@ -28,13 +33,8 @@ class Stopwatch(Stateful):
         """Add up the laps that a device has yet to finish."""
 
     def seconds(self, phase: Phase) -> float:
-        """A replayed graph has no laps inside, so its time is split as the eager rollouts' was."""
         self.settle()
-        seconds = self._seconds.get(phase, 0.0)
-        if phase in ("environment", "acting") and "replay" in self._seconds:
-            eager = self._seconds["environment"] + self._seconds["acting"]
-            seconds += self._seconds["replay"] * seconds / eager
-        return seconds
+        return self._seconds.get(phase, 0.0)
 
     def training_seconds(self) -> float:
         return self.seconds("environment") + self.seconds("acting") + self.seconds("learning")

@@ -13,9 +13,12 @@ from farroom.api import (
     PLACING,
     Agent,
     AgentConfig,
+    Backend,
     Config,
     Context,
     Environment,
+    HasReport,
+    HasTrajectory,
     Policy,
     Setup,
     stream_seed,
@@ -58,7 +61,8 @@ class TrialSpec:
     demonstrations: int
     device: torch.device
     cores: int = 1
-    cuda_graphs: bool = False
+    backend: Backend = "eager"
+    native_bfloat16: bool = False
     overlap: bool = False
     recorded: Demonstrations | None = None
     """Demonstrations from a file, in place of the expert's."""
@@ -106,7 +110,7 @@ class Trial:
             self._blueprint,
             spec.steps,
             show_reward=spec.agent.sees_reward,
-            cuda_graphs=spec.cuda_graphs,
+            backend=spec.backend,
             after_steps=self._evaluate_at_marks,
         )
         self._view = AgentView(self._meter)
@@ -119,7 +123,8 @@ class Trial:
             seed=seed,
             device=spec.device,
             demonstrations=shown.transitions if shown else None,
-            cuda_graphs=spec.cuda_graphs and on_gpu,
+            backend=spec.backend,
+            native_bfloat16=spec.native_bfloat16,
             blunders=blunders,
         )
         self.agent = spec.agent(spec.agent_config, context)
@@ -244,7 +249,8 @@ class Trial:
         rate = self.steps / final.training_s if self.steps else None
         asks = "expert_queries" in self.spec.agent.needs
         trajectory = self._trajectory()
-        said = {AGENT_PREFIX + name: float(value) for name, value in self.agent.report().items()}
+        report = self.agent.report() if isinstance(self.agent, HasReport) else {}
+        said = {AGENT_PREFIX + name: float(value) for name, value in report.items()}
         figures = Figures(
             steps=self.steps,
             score=final.score,
@@ -287,7 +293,7 @@ class Trial:
         return {**state, STATISTICS_KEY: dict(statistics)} if statistics else state
 
     def _trajectory(self) -> Trajectory | None:
-        actions = self.agent.trajectory()
+        actions = self.agent.trajectory() if isinstance(self.agent, HasTrajectory) else None
         if actions is None or not len(actions):
             return None
         seed = self.spec.seed

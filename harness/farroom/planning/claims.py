@@ -75,7 +75,7 @@ def _check_names(claim: Claim, cells: Cells, origin: Origin, key: Key) -> None:
         if entrant.obstacle:
             raise origin.error((*key, side), f"{name} cannot run: it {entrant.obstacle}.")
         blueprint = task.blueprint
-        said = (AGENT_PREFIX + name for name in entrant.agent.reported)
+        said = (AGENT_PREFIX + name for name in getattr(entrant.agent, "reported", ()))
         known = [*METRICS, *map(metric_column, (*blueprint.metrics, *blueprint.assessments, *said))]
         if claim.metric not in known:
             raise origin.error((*key, "metric"), f"unknown metric. {nearest(claim.metric, known)}")

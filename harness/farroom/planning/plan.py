@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
+from farroom.api import Backend
 from farroom.errors import InputError, nearest
 from farroom.experts.episodes import as_demonstrations
 from farroom.measuring.trial import TrialSpec
@@ -19,6 +20,7 @@ from farroom.planning.entrants import (
     replaced_defaults,
     resolve_agents,
 )
+from farroom.planning.execution import execution_of, has_teacher
 from farroom.planning.releases import code_identity
 from farroom.planning.sources import Dependencies, SourceReader
 from farroom.planning.suite_file import MAX_TRIALS, Suite
@@ -63,16 +65,27 @@ class PlannedPair:
         # Large buffers mean replay, which learns from every step several times.
         return (self.task.steps or 0) * per_step * self.memory_bytes / PROCESS_BYTES
 
+    @property
+    def execution(self) -> dict[str, int | bool]:
+        assert self.record.recipe is not None
+        return self.record.recipe.execution
+
+    @property
+    def backend(self) -> Backend:
+        if self.execution["cuda_graphs"]:
+            return "cuda_graph"
+        return "compiled" if self.execution.get("compiled") else "eager"
+
     def spec(self, seed: int, device: torch.device) -> TrialSpec:
         task, episodes = self.task, self.task.teaching.episodes
         assert task.steps is not None
-        agent = self.entrant.agent
+        agent, execution = self.entrant.agent, self.execution
         shown = None
         if episodes and "demonstrations" in agent.needs:
             taken = agent.demonstrations_taken(self.entrant.config, len(episodes))
             shown = as_demonstrations(episodes[:taken])
         return TrialSpec(
-            environment=task.with_expert if _has_teacher(task, self.entrant) else task.environment,
+            environment=task.with_expert if has_teacher(task, self.entrant) else task.environment,
             environment_config=task.config,
             agent=agent,
             agent_config=self.entrant.config,
@@ -82,8 +95,8 @@ class PlannedPair:
             demonstrations=task.teaching.demonstrations,
             device=device,
             cores=self.cores,
-            # A saved policy seeds itself on the host at every step, which a graph cannot replay.
-            cuda_graphs=task.settings.cuda_graphs and not _has_teacher(task, self.entrant),
+            backend=self.backend,
+            native_bfloat16=bool(execution.get("bfloat16")),
             overlap=task.settings.overlap,
             recorded=shown,
         )
@@ -149,7 +162,7 @@ def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) 
 
 def dependencies_of(task: Task, entrant: Entrant, reader: SourceReader) -> Dependencies:
     references = ["farroom.measuring.trial:Trial", task.reference, entrant.reference]
-    if task.teaching.policy and _has_teacher(task, entrant):
+    if task.teaching.policy and has_teacher(task, entrant):
         references += ["farroom.experts.taught:taught", task.teaching.policy.recipe.agent]
     if task.teaching.episodes and entrant.agent.needs:
         references.append("farroom.experts.episodes:as_demonstrations")
@@ -159,11 +172,6 @@ def dependencies_of(task: Task, entrant: Entrant, reader: SourceReader) -> Depen
     for reference in task.gymnasium_code:
         used |= reader.dependencies(reference, library=True)
     return used
-
-
-def _has_teacher(task: Task, entrant: Entrant) -> bool:
-    taught = entrant.agent.needs & {"demonstrations", "expert_queries"}
-    return task.teaching.policy is not None and bool(taught)
 
 
 def _is_chosen(selection: Selection, task: Task, entrant: Entrant) -> bool:
@@ -195,12 +203,7 @@ def _identify(
     # The code fixes the defaults, so a new setting that is left alone changes no identity.
     changed = {setting: settings[setting] for setting in defaults}
     agent_id = digest([name or entrant.reference, changed, code])
-    # Threads change the order of sums, and so the last digits of every result.
-    execution = {
-        "cores": cores,
-        "cuda_graphs": task.settings.cuda_graphs and device == "cuda",
-        "overlap": task.settings.overlap,
-    }
+    execution = execution_of(task, entrant, used.sources, device, cores)
     return TrialRecord(
         suite=suite,
         task=task.name,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
-from farroom.api import Setup, Step, stream_seed
+from farroom.api import HasIntrinsicReward, Setup, Step, stream_seed
 from farroom.errors import InputError
 from farroom.experts.episodes import Episode, as_demonstrations
 from farroom.experts.saved_policy import SavedPolicy
@@ -66,7 +66,7 @@ def watch(policy: SavedPolicy, video: Path, episode: int = 0) -> Watched:
     if agent.sees_reward:
         batch = batch._replace(reward=torch.stack([step.reward for _, step in taken]))
     with torch.no_grad(), own_streams(seed):
-        own = agent.intrinsic_reward(batch)
+        own = agent.intrinsic_reward(batch) if isinstance(agent, HasIntrinsicReward) else None
     watched = Watched(
         played.rewards.numpy(), None if own is None else own[:, 0].float().numpy(), _changed(policy)
     )

@@ -16,6 +16,7 @@ from farroom.reporting.maps import draw_maps
 from farroom.reporting.outputs import FIGURES, PAGE, figure_name
 from farroom.reporting.published import published_sheet
 from farroom.reporting.series import find_series
+from farroom.reporting.settings import settings_sheet
 from farroom.reporting.styles import assign_styles
 from farroom.reporting.tables import READING, Tables
 from farroom.results.frames import metric_columns
@@ -69,6 +70,7 @@ class Page:
             claims_answer=answer.claims_answer(tables.claims),
             lost=int(tables.tasks[["failed", "missing"]].to_numpy().sum()),
             unfinished=sheets.unfinished_sheet(trials),
+            settings=settings_sheet(tables.results.entries),
             grids=sheets.grid_sheets(tables.tasks, list(tables.leaderboard["agent"].unique())),
             published=published_sheet(entry.record for entry in tables.results.entries),
             provenance=sheets.provenance_sheet(trials),

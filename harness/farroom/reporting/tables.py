@@ -9,6 +9,7 @@ import pandas as pd
 from farroom.reporting import sheets
 from farroom.reporting.formats import Sheet, latex, markdown, markdown_text, write_csv
 from farroom.reporting.outputs import CSV_FILES, LATEX_FILES, MARKDOWN
+from farroom.reporting.settings import settings_sheet
 from farroom.results.load import Results
 from farroom.results.summaries import leaderboard, shared_trials
 
@@ -63,8 +64,12 @@ class Tables:
         return [sheet for each in self.boards.values() for sheet in each]
 
     def summary(self) -> list[Sheet]:
-        """The leaderboards, the claims and what did not finish."""
-        others = sheets.claims_sheet(self.claims), sheets.unfinished_sheet(self.trials)
+        """The leaderboards, the changed settings, the claims and what did not finish."""
+        others = (
+            settings_sheet(self.results.entries),
+            sheets.claims_sheet(self.claims),
+            sheets.unfinished_sheet(self.trials),
+        )
         return [sheet for sheet in (*self._every_board, *others) if sheet.rows]
 
     def write(self, out: Path, *, latex_too: bool = True) -> None:
@@ -77,5 +82,8 @@ class Tables:
         parts += map(markdown, self.summary() + per_task)
         (out / MARKDOWN).write_text("\n".join(parts), encoding="utf-8")
         if latex_too:
-            for name, chosen in zip(LATEX_FILES, (self._every_board, per_task), strict=True):
+            boards = self._every_board + [
+                s for s in [settings_sheet(self.results.entries)] if s.rows
+            ]
+            for name, chosen in zip(LATEX_FILES, (boards, per_task), strict=True):
                 (out / name).write_text("\n".join(map(latex, chosen)), encoding="utf-8")

@@ -18,6 +18,7 @@ def write_report(
     reference: Path | None = None,
     tasks: Sequence[str] | None = None,
     agents: Sequence[str] | None = None,
+    seeds: str | None = None,
     history: Path | None = None,
     figure_format: str = "svg",
 ) -> Tables:
@@ -28,9 +29,9 @@ def write_report(
             raise InputError(f"The report would overwrite its input {path}. Give another --out.")
     if holds_results(out) and out.resolve() not in {path.resolve() for path in sources}:
         raise InputError(f"{out} holds other results and their report. Give another --out.")
-    if holds_results(out) and (tasks or agents):
+    if holds_results(out) and (tasks or agents or seeds not in (None, "all")):
         raise InputError(f"A part would replace the whole report in {out}. Give another --out.")
-    tables = Tables.of(load(*sources, reference=reference, tasks=tasks, agents=agents))
+    tables = Tables.of(load(*sources, reference=reference, tasks=tasks, agents=agents, seeds=seeds))
     speeds = read_history(history) if history else None
 
     from farroom.reporting.page import Page  # seaborn takes seconds to import.

@@ -18,6 +18,7 @@ from farroom.results import sources, store
 from farroom.results.load import Results
 from farroom.results.records import TrialRecord
 from farroom.results.sources import ExportedRun, ExportIndex, Source, read_source
+from farroom.results.staleness import with_outdated_marked
 from farroom.writing.atomic import DRAFT_PREFIX
 from farroom.writing.guard import checksum, is_plain_file, unchanged_files
 
@@ -72,7 +73,7 @@ def _loss(baseline: ExportedRun, new: Source) -> str | None:
             f"{len(before)} task-agent pairs, such as {fewer[0]} "
             f"({after[fewer[0]]} against {before[fewer[0]]})."
         )
-    if outdated := [record for record in new.records if record.outdated]:
+    if outdated := [record for record in with_outdated_marked(new) if record.outdated]:
         first = outdated[0]
         return (
             f"{new.path}: {len(outdated)} trials are outdated, such as {first.task}/{first.agent} "

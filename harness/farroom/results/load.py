@@ -8,7 +8,7 @@ import pandas as pd
 
 from farroom.errors import InputError, nearest
 from farroom.results import frames, summaries
-from farroom.results.choice import EVERYTHING, Choice
+from farroom.results.choice import EVERYTHING, Choice, Seeds
 from farroom.results.claims import judge_claims
 from farroom.results.pooling import pool
 from farroom.results.score_files import read_reference
@@ -107,14 +107,16 @@ def load(
     reference: Path | str | None = None,
     tasks: str | Sequence[str] | None = None,
     agents: str | Sequence[str] | None = None,
+    seeds: Seeds = None,
 ) -> Results:
     """Read run folders, exported runs and CSVs of scores.
 
     `reference` is a CSV of task, low and high, which replaces the tasks' own normalisation.
-    `tasks` and `agents` leave out all others.
+    `tasks`, `agents` and `seeds` leave out all others. A run folder's seeds are by default those
+    that its last sweep asked for; `seeds` can name earlier ones, as in "0-4,1000" or "all".
     """
     distinct = {Path(each).resolve(): each for each in (path, *more)}
-    sources = [read_source(each) for each in distinct.values()]
+    sources = [read_source(each, earlier_seeds=seeds is not None) for each in distinct.values()]
     return Results(
-        sources, Path(reference) if reference else None, Choice.of(sources, tasks, agents)
+        sources, Path(reference) if reference else None, Choice.of(sources, tasks, agents, seeds)
     )

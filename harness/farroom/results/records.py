@@ -1,8 +1,9 @@
 """The stored form of a trial. A change here that old files do not fit needs a migration."""
 
+import re
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 FORMAT_VERSION = 1
 
@@ -99,6 +100,12 @@ class Recipe(Record):
     agent: str
     execution: dict[str, int | bool] = {}
     """Settings that leave the protocol alone but can change the last digits, such as cores."""
+
+    @field_validator("agent")
+    @classmethod
+    def _migrate(cls, reference: str) -> str:
+        """0.3.0 had a module for each pair of a learner and a bonus."""
+        return re.sub(r"^(farroom_agents\.named)\.\w+:", r"\1:", reference)
 
 
 class TrialRecord(Record):

@@ -121,10 +121,11 @@ class ExportedRun(Source):
         return self._read(self.index.atlases[task]) if task in self.index.atlases else None
 
 
-def read_source(path: Path | str) -> Source:
+def read_source(path: Path | str, *, earlier_seeds: bool = False) -> Source:
+    """With `earlier_seeds`, a run folder gives the seeds of its earlier sweeps too."""
     path = Path(path)
     if (path / store.MANIFEST).is_file():
-        run = store.read_run(path)
+        run = store.read_run(path, earlier_seeds=earlier_seeds)
         records, folders = [t.record for t in run.trials], [t.folder for t in run.trials]
         return RunFolder(path, records, run.claims, run.description, folders)
     if (path / EXPORT_INDEX).is_file():

@@ -139,10 +139,7 @@ def damage(folder: Path) -> Path | None:
     return None
 
 
-def _verify(folder: Path, record: TrialRecord) -> None:
-    # Only a sweep records its cores, and a trial that another program wrote has no checksums.
-    if record.provenance.cores is None and not (folder / CHECKSUMS).exists():
-        return
+def _verify(folder: Path) -> None:
     try:
         damaged = damage(folder)
     except OSError as error:
@@ -171,18 +168,22 @@ def read_trial(run: Path, pair: TrialRecord, seed: int) -> StoredTrial:
     if (record.run_key, record.seed) != (planned.run_key, seed):
         raise DamagedError(f"{folder / RECORD}: damaged, it holds the record of another trial")
     if folder == finished:
-        _verify(folder, record)
-    # These two change without a rerun.
-    since = {"score_range": pair.score_range, "outdated": pair.outdated}
+        _verify(folder)
+    # These change without a rerun.
+    since = {name: getattr(pair, name) for name in ("score_range", "score_bounds", "outdated")}
     return StoredTrial(record.model_copy(update=since), folder)
 
 
-def read_run(path: Path | str) -> StoredRun:
+def read_run(path: Path | str, *, earlier_seeds: bool = False) -> StoredRun:
     """Every current trial of a run folder, in the suite's order, finished or not."""
     run = Path(path)
     manifest = read_manifest(run)
     try:
-        trials = [read_trial(run, p.record, seed) for p in manifest.pairs for seed in p.seeds]
+        trials = [
+            read_trial(run, pair.record, seed)
+            for pair in manifest.pairs
+            for seed in sorted(pair.seeds + pair.earlier_seeds * earlier_seeds)
+        ]
     except DamagedError as error:
         raise DamagedError(f"{error}. Run the suite again to replace this trial.") from None
     return StoredRun(manifest.suite, manifest.claims, trials, manifest.description)

@@ -122,7 +122,7 @@ def _kept(pair: Pair, planned: TrialRecord, outdated: str | None) -> Pair:
     """A pair that this sweep leaves out. It follows its task's normalisation."""
     since: dict[str, Any] = {"outdated": outdated}
     if pair.record.protocol_id == planned.protocol_id:
-        since["score_range"] = planned.score_range
+        since |= {"score_range": planned.score_range, "score_bounds": planned.score_bounds}
     return pair.model_copy(update={"record": pair.record.model_copy(update=since)})
 
 

@@ -1,7 +1,6 @@
 """One trial, from its checkpoint to a sealed draft of its results."""
 
 import importlib.metadata
-import random
 import threading
 import traceback
 from collections.abc import Iterator
@@ -16,7 +15,6 @@ import pyarrow.parquet
 import torch
 from PIL import Image
 
-from farroom.api import stream_seed
 from farroom.measuring.outcome import Outcome
 from farroom.measuring.trial import Trial
 from farroom.planning.plan import PlannedPair
@@ -76,9 +74,6 @@ class Worker:
 
     def _train(self, device: torch.device) -> Phase:
         heartbeat = self._heartbeat
-        # Forked trials would otherwise all share the sweep's state of these two.
-        random.seed(stream_seed(self._seed, "python"))
-        np.random.seed(stream_seed(self._seed, "numpy") >> 31)
         with ExitStack() as stack:
             trial = stack.enter_context(closing(Trial(self._pair.spec(self._seed, device))))
             self._resume(trial)
@@ -119,8 +114,6 @@ class Worker:
             print(self._heartbeat.message)
             return
         trial.load_state_dict(state["trial"])
-        random.setstate(state["python"])
-        np.random.set_state(state["numpy"])
         earlier = Provenance.model_validate(state["provenance"])
         kept = earlier.model_dump(include={"started", "trials_on_machine", "trials_on_gpu"})
         self._provenance = self._provenance.model_copy(
@@ -130,11 +123,8 @@ class Worker:
 
     def _save(self, trial: Trial) -> None:
         self._heartbeat.phase = Phase.SAVING
-        name, keys, *rest = np.random.get_state()
         state = {
             "trial": trial.state_dict(),
-            "python": random.getstate(),
-            "numpy": (name, np.asarray(keys).tolist(), *rest),
             "provenance": self._shared().model_dump(),
         }
         write_tensors(self._work / store.CHECKPOINT, state)

@@ -55,10 +55,12 @@ def test_an_agent_in_the_working_folder_joins_a_built_in_suite_and_can_be_watche
     assert [trial.record for trial in study.trials().values()] == [ours, own]
     watched = study.command("watch", "out", "--agent", own.agent, "--video", "own.gif")
     assert watched.status == 0, watched.output
-    assert "changed since" not in study.command("check", "out", "--against", "out").output
     with (study.folder / "rarity.py").open("a") as file:
-        file.write("# Edited.\n")
-    assert "rarity.py changed since" in study.command("check", "out", "--against", "out").output
+        file.write("# A comment.\n")
+    assert "not run since" not in study.command("check", "out", "--against", "out").output
+    with (study.folder / "rarity.py").open("a") as file:
+        file.write("Rarity.saved = ()\n")
+    assert "source of rarity changed" in study.command("check", "out", "--against", "out").output
 
 
 def test_list_shows_a_suites_file_and_an_agents_defaults_on_an_environment(study):

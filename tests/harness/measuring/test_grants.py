@@ -23,7 +23,7 @@ def metered(*grants, env=Maze, config=CONFIG, cores=1):
 
 
 def holding(action):
-    return lambda seen, first: (torch.full((len(seen),), action), first)
+    return lambda seen, first: (torch.full((len(seen),), action), None)
 
 
 def at(tile):
@@ -95,7 +95,7 @@ def test_later_episodes_begin_at_the_given_start_and_end_at_the_given_limit():
     assert torch.equal(batch.final_observation[horizon - 1], opening)
     assert not torch.equal(batch.observation[horizon], opening)
     assert batch.truncated[horizon:].T.long().tolist() == [[0, 1, 0, 1, 0, 1], [0, 0, 1, 0, 0, 1]]
-    assert batch.note[horizon:].T.long().tolist() == [[1, 0, 1, 0, 1, 0], [1, 0, 0, 1, 0, 0]]
+    assert batch.first[horizon:].T.long().tolist() == [[1, 0, 1, 0, 1, 0], [1, 0, 0, 1, 0, 0]]
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def metered(copies=2, **options):
 
 
 def still(observation, first):
-    return torch.zeros(len(first), dtype=torch.int64), first
+    return torch.zeros(len(first), dtype=torch.int64), {"seen first": first}
 
 
 def test_rewards_of_100_and_300_report_400_whatever_the_agent_does_to_its_batch():
@@ -38,7 +38,22 @@ def test_no_stored_transition_spans_two_episodes():
     batch = metered(3).collect(still, 11)
     assert batch.done.sum() == 5 + 3 + 2
     assert (batch.final_observation - batch.observation == torch.tensor([0.0, 1.0])).all()
-    assert torch.equal(batch.note, batch.observation[..., 1] == 0)
+    assert torch.equal(batch.extras["seen first"], batch.observation[..., 1] == 0)
+
+
+@pytest.mark.parametrize("chunk_bytes", [50, 1 << 20])
+def test_first_and_an_actors_state_carry_over_between_chunks_and_rollouts(monkeypatch, chunk_bytes):
+    monkeypatch.setattr("farroom.measuring.rollout.CHUNK_BYTES", chunk_bytes)
+
+    def count_steps(observation, first, state):
+        state = state * ~first
+        return still(observation, first)[0], {"count": state}, state + 1
+
+    meter, state = metered(3), torch.zeros(3)
+    for _ in range(3):
+        batch = meter.collect(count_steps, 5, pure=True, state=state)
+        assert torch.equal(batch.extras["count"], batch.observation[..., 1])
+        assert torch.equal(batch.first, batch.observation[..., 1] == 0)
 
 
 def test_the_agent_is_not_shown_the_facts():
@@ -130,6 +145,6 @@ def test_two_halves_give_what_the_whole_batch_gives(pure):
     whole, halves = metered(5), Meter(Halves(Clock, None, setup), BLUEPRINT)
     for _ in range(2):
         batches = [meter.collect(still, 7, pure=pure) for meter in (whole, halves)]
-        assert all(map(torch.equal, *(batch[:-1] for batch in batches)))
+        torch.testing.assert_close(*batches, rtol=0, atol=0)
     assert whole.read().metrics() == halves.read().metrics()
     assert torch.equal(whole.tally.rooms.first_step, halves.tally.rooms.first_step)

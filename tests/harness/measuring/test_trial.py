@@ -81,18 +81,20 @@ def test_throughput_leaves_evaluation_out(monkeypatch):
     assert (figures.steps_per_s, figures.frames_per_s) == (2, 8)
 
 
-def test_a_replayed_rollouts_time_is_split_as_the_eager_ones_was(monkeypatch):
-    monkeypatch.setattr(stopwatch, "perf_counter", itertools.accumulate([0, 1, 3, 40]).__next__)
+def test_compiling_is_no_part_of_a_trials_training_time(monkeypatch):
+    monkeypatch.setattr(stopwatch, "perf_counter", itertools.accumulate([0, 1, 43]).__next__)
+    monkeypatch.setattr(stopwatch.StepRunner, "compile_seconds", 0)
     clock = stopwatch.Stopwatch()
-    for phase in ("environment", "acting", "replay"):
-        clock.lap(phase)
-    assert (clock.seconds("environment"), clock.seconds("acting")) == (11, 33)
+    clock.lap("environment")
+    stopwatch.StepRunner.compile_seconds += 40
+    clock.lap("learning")
+    assert clock.training_seconds() == 4
 
 
 def test_a_loss_that_is_not_a_number_fails_the_trial():
     trial = start("ppo", 1024, task=SMALL_MAZE, settings=brief("ppo"))
     with torch.no_grad():
-        trial.agent.network.dense[0].weight.fill_(torch.nan)
+        trial.agent.model[0].dense[0].weight.fill_(torch.nan)
     with pytest.raises(FloatingPointError, match="nan at step 128"):
         trial.advance()
 

@@ -7,6 +7,7 @@ from PIL import Image
 from farroom.cli import main
 from farroom.results import store
 from farroom.results.records import CurvePoint, Figures, Manifest, Pair, TrialRecord, Visits
+from farroom.running import files
 
 
 def cell(task, agent, scores, *, first_seed=0, steps=1000, code="1", curves=None, **settings):
@@ -65,6 +66,8 @@ def write_run(path, *cells, claims=(), extras=False):
             (folder / store.RECORD).write_text(record.model_dump_json(), encoding="utf-8")
             if extras and record.status == "done":
                 _write_extras(folder, record)
+            if record.status == "done":
+                files.seal(folder)
     return path
 
 

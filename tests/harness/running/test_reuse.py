@@ -82,6 +82,14 @@ def test_a_changed_setting_reruns_says_why_and_keeps_the_old_results(study):
     assert "0 to run on cpu, 3 reused" in study.run("--seeds", 3)
 
 
+def test_every_form_of_a_report_says_which_settings_are_not_the_defaults(study):
+    assert "differ from the defaults" not in study.run(report=True)
+    printed = study.run("--set", "agents.drifter.lean=0.9", report=True)
+    files = [study.out / name for name in ("report.html", "leaderboard.md", "leaderboard.tex")]
+    for text in (printed, *(file.read_text().replace("\\", "") for file in files)):
+        assert "lean = 0.9 (default 0.5)" in text
+
+
 def test_a_changed_file_reruns_only_the_trials_that_used_it(study):
     add_other_agent(study)
     study.run()

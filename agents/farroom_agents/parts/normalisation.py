@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 
 from farroom.api import Stateful
+from farroom_agents.parts.returns import running_sum
 
 
-class Moments(Stateful):
+class RunningMeanStd(Stateful):
     """The mean and variance of all rows seen, merged a batch at a time (Chan et al., 1979)."""
 
     saved = ("count", "mean", "variance")
@@ -46,18 +47,17 @@ class ReturnScale(Stateful):
         self.discount = discount
         self.memory = memory
         self.sums = torch.zeros(copies, device=device)
-        self.moments = Moments((), device)
+        self.moments = RunningMeanStd((), device)
 
     def add(self, reward: Tensor, restarts: Tensor | None = None) -> None:
         """reward: [T, B]. The sum begins again after a step marked in `restarts`."""
-        sums = [self.sums]
-        for t, now in enumerate(reward):
-            carried = sums[-1] if restarts is None or t == 0 else sums[-1] * ~restarts[t - 1]
-            sums.append(torch.add(now, carried, alpha=self.discount))
+        goes_on = torch.ones_like(reward) if restarts is None else (~restarts).float()
+        decay = self.discount * torch.cat([torch.ones_like(goes_on[:1]), goes_on[:-1]])
+        sums = running_sum(reward, decay, self.sums)
         if self.memory is not None:
             self.moments.count.clamp_(max=self.memory)
-        self.moments.add(torch.cat(sums[1:]))
-        self.sums.copy_(sums[-1] if restarts is None else sums[-1] * ~restarts[-1])
+        self.moments.add(sums.flatten())
+        self.sums.copy_(sums[-1] * goes_on[-1])
 
     def scaled(self, reward: Tensor) -> Tensor:
         # The limit matters only until the sums have had time to differ.

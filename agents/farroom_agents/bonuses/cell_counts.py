@@ -1,0 +1,63 @@
+"""Exact counts of the cells that a `CellFilter` makes of an emulator's memory.
+
+A state's count is the geometric mean of its cell's and its place's. Each reward makes every cell
+new again, as the score is part of it. The place's count keeps a room that was never entered ahead
+of one that was only never entered with this score.
+"""
+
+import torch
+from torch import Tensor
+
+from farroom.api import Stateful, Transitions
+from farroom_agents.parts.cells import CellFilter
+
+TABLE = 1 << 19
+
+
+class CellCounter(Stateful):
+    """It keeps one example of each cell, from which it recounts when the filter drops a byte."""
+
+    saved = ("filter", "counts", "examples", "_factors")
+
+    def __init__(self, cell_filter: CellFilter) -> None:
+        self.filter = cell_filter
+        masks = cell_filter.masks
+        self.counts = torch.zeros(2, TABLE, dtype=torch.int32, device=masks.device)
+        """Of cells, and of places."""
+        self.examples = masks.new_empty(0, masks.shape[1])
+        # Small enough that a sum of bytes times these is exact in float64.
+        self._factors = torch.randint(1 << 36, (masks.shape[1],), device=masks.device).double()
+
+    def _buckets(self, rows: Tensor, masks: Tensor) -> Tensor:
+        """[N, bytes] -> [2, N]."""
+        return (((rows & masks[:, None]).double() @ self._factors).long() >> 8) & (TABLE - 1)
+
+    def _count(self, rows: Tensor, visits: Tensor) -> None:
+        buckets = self._buckets(rows, self.filter.masks)
+        new = (self.counts[0].take(buckets[0]) == 0).nonzero()[:, 0]
+        distinct, inverse = torch.unique(buckets[0].take(new), return_inverse=True)
+        firsts = torch.empty_like(distinct).scatter_reduce_(
+            0, inverse, new, "amin", include_self=False
+        )
+        if len(firsts):
+            self.examples = torch.cat([self.examples, rows.index_select(0, firsts)])
+        self.counts.scatter_add_(1, buckets, visits.expand_as(buckets))
+
+    def add(self, batch: Transitions) -> None:
+        masks = self.filter.masks.clone()
+        self.filter.observe(batch)
+        if not self.filter.calibrated:
+            return
+        if not torch.equal(masks, self.filter.masks):
+            examples, self.examples = self.examples, self.examples[:0]
+            visits = self.counts[0].take(self._buckets(examples, masks)[0])
+            self.counts.zero_()
+            self._count(examples, visits)
+        self._count(batch.final_observation.flatten(0, 1), self.counts.new_ones(1))
+
+    def visits(self, observation: Tensor) -> Tensor:
+        """[T, B, bytes] -> [T, B]. A state that was never counted has 1."""
+        if not self.filter.calibrated:  # There are no cells yet, so nothing is novel.
+            return torch.full(observation.shape[:2], torch.inf, device=observation.device)
+        counts = self.counts.gather(1, self._buckets(observation.flatten(0, 1), self.filter.masks))
+        return counts.clamp_(min=1).float().prod(0).sqrt_().view(observation.shape[:2])

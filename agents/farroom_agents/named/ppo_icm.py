@@ -1,7 +1,0 @@
-"""PPO with the intrinsic curiosity module."""
-
-from farroom_agents.bonuses.icm import ICM
-from farroom_agents.composition import with_bonus
-from farroom_agents.learners.ppo import PPO
-
-PPOICM = with_bonus(PPO, ICM)

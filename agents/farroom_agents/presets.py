@@ -1,0 +1,236 @@
+"""The built-in agents' defaults, by the kind of observation.
+
+| Kind | Observation |
+|---|---|
+| vector | Floats in about [-1, 1], as the maze's are |
+| pixels | A small picture |
+| ram | Bytes of an emulator's memory |
+| screen | A picture of at least 64 by 64, as Atari's is |
+| other | Floats in an outside simulator's own units, as Gymnasium's are |
+
+A config class names its entry in `preset`. A subclass's entry overrides its base's, and within an
+entry a kind overrides "any". What no entry sets has its field's default.
+"""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import torch
+
+from farroom.api import AgentConfig, Blueprint, Spaces
+
+Preset = Mapping[str, Mapping[str, Any]]
+"""Settings by kind of observation, for "any" kind, and for "continuous" or "discrete" actions."""
+
+SMALLEST_SCREEN = 64
+
+_DQN_SMALL = {"copies": 16, "rollout": 32, "discount": 0.95, "final_epsilon": 0.4, "n_step": 3}
+_PPO_ATARI = {
+    "copies": 16,
+    "rollout": 64,
+    "epochs": 4,
+    "batch_size": 256,
+    "learning_rate": 2.5e-4,
+    "clip": 0.1,
+}
+_PSEUDO_COUNTS = {"counter": "cts", "standardise": True}
+_SHORT_RUNS = {"run_steps": 20, "repeat": 0.7}
+_MANY_STARTS = {"copies": 32, "rollout": 64}
+
+PRESETS: Mapping[str, Preset] = {
+    # Learners.
+    "network": {"screen": {"width": 512}},
+    "task reward": {"ram": {"reward_scaling": "clipped"}, "screen": {"reward_scaling": "clipped"}},
+    "ppo": {
+        "vector": {"copies": 16, "learning_rate": 3e-3, "entropy_weight": 0.005},
+        "pixels": {"copies": 32, "rollout": 64, "batch_size": 256, "entropy_weight": 0.005},
+        "ram": _PPO_ATARI,
+        "screen": _PPO_ATARI,
+        "other": {"epochs": 10, "batch_size": 256, "reward_scaling": "normalised"},
+    },
+    "ppo-recurrent": {"vector": {"copies": 64, "rollout": 32, "width": 64}},
+    "dqn": {
+        "vector": _DQN_SMALL,
+        "pixels": _DQN_SMALL | {"batch_size": 128, "replay_ratio": 2.0},
+        "ram": {
+            "copies": 16,
+            "rollout": 32,
+            "warm_up": 9600,
+            "capacity": 1_000_000,
+            "reward_scaling": "sqrt",
+            "reward_weight": 0.3,
+            "discount": 0.985,
+            "width": 256,
+            "layer_norm": True,
+            "calibrate_ram": True,
+            "orthogonal": False,
+            "advantage_scale": 0.3,
+            "learning_rate": 5e-4,
+            "anneal_share": 0.5,
+            "batch_size": 128,
+            "replay_ratio": 12.0,
+            "huber": True,
+            "double": False,
+            "sequence_length": 32,
+            "n_step": 12,
+            "trace_decay": 0.92,
+            "target_rate": 0.3,
+            "novelty_share": 0.25,
+            "best_share": 0.125,
+            "recompute_bonus": True,
+            "bonus_fade": 0.15,
+            "epsilon_share": 0.02,
+            "final_epsilon": 0.06,
+            "epsilon_spread": 60.0,
+            "longest_hold": 30,
+            "stale_steps": 400,
+            "evaluation_epsilon": 0.002,
+        },
+        "screen": {
+            "rollout": 32,
+            "learning_rate": 1e-4,
+            "target_period": 8000,
+            "capacity": 1_000_000,
+            "batch_size": 32,
+            "replay_ratio": 8.0,
+        },
+        "other": {
+            "copies": 4,
+            "rollout": 32,
+            "batch_size": 128,
+            "replay_ratio": 16.0,
+            "n_step": 16,
+            "learning_rate": 3e-3,
+            "action_gap": 0.0,
+            "double": False,
+            "capacity": 20_000,
+            "target_period": 256,
+        },
+    },
+    "dqn-her": {
+        "any": {
+            "n_step": 1,
+            "sequence_length": 1,
+            "best_share": 0.0,
+            "discount": 0.92,
+            "action_gap": 0.8,
+            "learning_rate": 3e-3,
+            "replay_ratio": 8.0,
+            "target_period": 1024,
+        }
+    },
+    "hac": {"any": {"copies": 16}},
+    "sb3-dqn": {"any": {"action_gap": 0.0, "double": False}},
+    # Bonuses.
+    "bonus": {},
+    "counts": {
+        "pixels": _PSEUDO_COUNTS,
+        "ram": {"counter": "cells", "standardise": True, "hash_bits": 16},
+        "screen": _PSEUDO_COUNTS,
+        "other": {"standardise": True},
+    },
+    "prediction": {
+        "ram": {"bonus_learning_rate": 2.5e-4, "bonus_batch_size": 64},
+        "screen": {"bonus_width": 512, "bonus_learning_rate": 1e-4, "bonus_batch_size": 64},
+    },
+    "rnd": {"ram": {"features": 128}, "screen": {"features": 512}},
+    "icm": {"ram": {"features": 128}, "screen": {"features": 288}},
+    "subspace": {kind: {"resolution": 8.0} for kind in ("pixels", "ram", "screen")},
+    # Pairs of a learner and a bonus.
+    "dqn-count": {"any": {"bonus_scaling": "raw"}, "ram": {"bonus_weight": 1.5}},
+    "dqn-rnd": {"vector": {"bonus_weight": 0.5}},
+    "ppo-rnd": {
+        # The predictor's error falls a thousandfold on so small a world. Divided by the deviation
+        # of all returns, as in the paper, the bonus would sink below the noise of the values.
+        "vector": {
+            "bonus_memory": 8192,
+            "bonus_weight": 0.2,
+            "bonus_share": 0.5,
+            "bonus_learning_rate": 1e-3,
+        }
+    },
+    # Agents that choose their starts.
+    "go-explore": {"any": {"copies": 16}, "vector": _SHORT_RUNS, "pixels": _SHORT_RUNS},
+    "ppo-reverse": {
+        "any": {"normalise_advantages": False},
+        "vector": _MANY_STARTS,
+        "pixels": _MANY_STARTS,
+    },
+    # Imitation.
+    "supervised": {
+        "pixels": {"batch_size": 64},
+        "screen": {"batch_size": 32, "learning_rate": 2.5e-4},
+    },
+    "bc": {"any": {"copies": 1}},
+    "querying": {"any": {"copies": 8}},
+    "adversarial": {
+        "any": {"reward_scaling": "normalised", "discount": 0.9},
+        # A policy that stops trying the expert's action is never told of it.
+        "discrete": {"entropy_weight": 0.06},
+        "vector": {"learning_rate": 1.5e-3, "discriminator_learning_rate": 3e-3},
+        "other": {
+            "width": 64,
+            "epochs": 6,
+            "learning_rate": 3e-3,
+            "entropy_weight": 0.01,
+            "discriminator_learning_rate": 1e-2,
+            "discriminator_share": 1.0,
+        },
+    },
+    "airl-transfer": {
+        # A quick discriminator rewards the demonstrations' very tiles above what they were for.
+        "vector": {
+            "discriminator_learning_rate": 2e-4,
+            "discriminator_share": 0.5,
+            "discount": 0.97,
+        }
+    },
+    "third-person": {
+        "any": {
+            "discriminator_share": 0.5,
+            "discriminator_learning_rate": 5e-4,
+            "entropy_weight": 0.02,
+            "discount": 0.7,
+            "learning_rate": 2e-3,
+        }
+    },
+    "seqgan": {
+        "any": {
+            "copies": 64,
+            "rollout": 32,
+            "batch_size": 256,
+            "epochs": 1,
+            "learning_rate": 2e-4,
+            "discount": 1.0,
+            "entropy_weight": 0.0,
+            "discriminator_learning_rate": 3e-3,
+            "discriminator_share": 1.0,
+            "reward_scaling": "raw",
+        }
+    },
+}
+
+
+def kind_of(spaces: Spaces) -> str:
+    if spaces.pixels:
+        return "screen" if min(spaces.shape[1:]) >= SMALLEST_SCREEN else "pixels"
+    if spaces.dtype == torch.uint8:
+        return "ram"
+    return "other" if spaces.foreign else "vector"
+
+
+def settings_for(preset: Preset, spaces: Spaces) -> dict[str, Any]:
+    layers = ("any", "continuous" if spaces.continuous else "discrete", kind_of(spaces))
+    return {name: value for layer in layers for name, value in preset.get(layer, {}).items()}
+
+
+class PresetConfig(AgentConfig):
+    preset: ClassVar[str]
+
+    @classmethod
+    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
+        found = super().defaults(blueprint)
+        for base in reversed(cls.__mro__):
+            if "preset" in vars(base):
+                found |= settings_for(PRESETS[vars(base)["preset"]], blueprint.spaces)
+        return found

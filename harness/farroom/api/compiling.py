@@ -1,0 +1,92 @@
+"""Compiling a step for the CPU, once for all the trials on a machine.
+
+The step is traced to a graph whose inputs are its arguments and every tensor that it reaches,
+and AOTInductor builds a library from the graph. Libraries are cached under a digest of the graph,
+so a later trial pays for the tracing and never loads the compiler.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from filelock import FileLock
+from torch import Tensor
+from torch.fx import GraphModule
+from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
+from torch.utils._pytree import tree_flatten, tree_unflatten
+
+Result = TypeVar("Result")
+
+
+def tracing() -> bool:
+    return get_proxy_mode() is not None
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "farroom", "compiled")
+
+
+def compile_step(step: Callable[..., Result], examples: list[Tensor]) -> Callable[..., Result]:
+    """`step` takes tensors like `examples`, and returns tensors in tuples and dictionaries."""
+    returned: list[Any] = []
+
+    def flat_step(*inputs: Tensor) -> list[Tensor]:
+        returned[:] = tree_flatten(step(*inputs))
+        return [leaf for leaf in returned[0] if isinstance(leaf, Tensor)]
+
+    examples = [
+        example.detach().clone(memory_format=torch.contiguous_format) for example in examples
+    ]
+    graph = make_fx(flat_step, tracing_mode="fake", _allow_non_fake_inputs=True)(*examples)
+    reached = _lift_constants(graph)
+    library = _load(graph, [*reached, *examples])
+    leaves, structure = returned
+    is_tensor = [isinstance(leaf, Tensor) for leaf in leaves]
+
+    def compiled(*inputs: Tensor) -> Result:
+        outputs = iter(library.run([*reached, *(tensor.contiguous() for tensor in inputs)]))
+        filled = [
+            next(outputs) if flag else leaf for leaf, flag in zip(leaves, is_tensor, strict=True)
+        ]
+        result: Result = tree_unflatten(filled, structure)
+        return result
+
+    return compiled
+
+
+def _lift_constants(module: GraphModule) -> list[Tensor]:
+    """Make an input of each tensor that the step reached, for the library to change in place."""
+    graph, inputs = module.graph, {}
+    tensors: list[Tensor] = []
+    first = next(iter(graph.nodes))
+    for node in graph.find_nodes(op="get_attr"):
+        tensor = getattr(module, node.target)
+        key = (tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype)
+        if key not in inputs:
+            with graph.inserting_before(first):
+                inputs[key] = graph.placeholder(f"reached_{len(tensors)}")
+            tensors.append(tensor.detach())
+        node.replace_all_uses_with(inputs[key])
+    for node in graph.find_nodes(op="get_attr"):
+        graph.erase_node(node)
+    module.recompile()
+    return tensors
+
+
+def _load(graph: GraphModule, inputs: list[Tensor]) -> Any:
+    layout = [(tensor.shape, tensor.stride(), tensor.dtype) for tensor in inputs]
+    machine = (torch.__version__, torch.backends.cpu.get_cpu_capability(), torch.get_num_threads())
+    digest = hashlib.sha256(repr((graph.code, layout, machine)).encode()).hexdigest()[:32]
+    file = cache_folder() / f"{digest}.pt2"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(file.with_suffix(".lock")):
+        if not file.exists():
+            draft = file.with_name(f"draft-{file.name}")
+            with torch.random.fork_rng([]), torch.no_grad():
+                program = torch.export.export(graph, tuple(tensor.clone() for tensor in inputs))
+                torch._inductor.aoti_compile_and_package(program, package_path=str(draft))
+            draft.replace(file)
+    return torch._C._aoti.AOTIModelPackageLoader(str(file), "model", True, 1, -1)
