@@ -69,7 +69,7 @@ def fitted_value(rewards, end, **settings):
     before = time[..., None].float()
     fields = {"reward": tensor(rewards)[:, None], end: time == steps - 1}
     dqn.store(transitions(before, before + 1, **fields))
-    for share in (1, 0.1, 0.02, 0.002):
+    for share in (1, 1, 0.1, 0.02):
         dqn.optimiser.scale_rate(share)
         dqn.learn()
     return dqn.model(0 * ONE)[0, 0].item()
