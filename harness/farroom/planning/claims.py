@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydantic import ConfigDict, ValidationError
 
 from farroom.errors import nearest
-from farroom.planning.entrants import Entrant
+from farroom.planning.agents import ResolvedAgent
 from farroom.planning.suite_file import Key, Origin, Suite
 from farroom.planning.tasks import Task
 from farroom.results.columns import NEGATED_SCORE, metric_column
@@ -19,7 +19,7 @@ METRICS = [
     NEGATED_SCORE,
 ]
 
-Cells = Mapping[str, tuple[Task, Entrant]]
+Cells = Mapping[str, tuple[Task, ResolvedAgent]]
 """By "task/agent"."""
 
 
@@ -71,11 +71,11 @@ def _check_names(claim: Claim, cells: Cells, origin: Origin, key: Key) -> None:
         if name not in cells:
             problem = f'the suite has no "task/agent" {name!r}. {nearest(name, cells)}'
             raise origin.error((*key, side), problem)
-        task, entrant = cells[name]
-        if entrant.obstacle:
-            raise origin.error((*key, side), f"{name} cannot run: it {entrant.obstacle}.")
+        task, resolved = cells[name]
+        if resolved.unsuitable:
+            raise origin.error((*key, side), f"{name} cannot run: it {resolved.unsuitable}.")
         blueprint = task.blueprint
-        said = (AGENT_PREFIX + name for name in getattr(entrant.agent, "reported", ()))
+        said = (AGENT_PREFIX + name for name in getattr(resolved.agent, "reported", ()))
         known = [*METRICS, *map(metric_column, (*blueprint.metrics, *blueprint.assessments, *said))]
         if claim.metric not in known:
             raise origin.error((*key, "metric"), f"unknown metric. {nearest(claim.metric, known)}")

@@ -8,12 +8,12 @@ from functools import cache
 
 import torch
 
-from farroom.planning.entrants import Entrant
+from farroom.planning.agents import ResolvedAgent
 from farroom.planning.tasks import Task
 
 
 def execution_of(
-    task: Task, entrant: Entrant, modules: Iterable[str], device: str, cores: int
+    task: Task, entrant: ResolvedAgent, modules: Iterable[str], device: str, cores: int
 ) -> dict[str, int | bool]:
     # A saved policy seeds itself on the host at every step, which a capture cannot repeat.
     capturable = not has_teacher(task, entrant)
@@ -27,7 +27,7 @@ def execution_of(
     return execution
 
 
-def has_teacher(task: Task, entrant: Entrant) -> bool:
+def has_teacher(task: Task, entrant: ResolvedAgent) -> bool:
     """Whether a saved policy plays the expert for this agent."""
     taught = entrant.agent.needs & {"demonstrations", "expert_queries"}
     return task.teaching.policy is not None and bool(taught)

@@ -11,15 +11,15 @@ from farroom.api import Backend
 from farroom.errors import InputError, nearest
 from farroom.experts.episodes import as_demonstrations
 from farroom.measuring.trial import TrialSpec
-from farroom.planning.catalogue import catalogue
-from farroom.planning.claims import read_claims
-from farroom.planning.entrants import (
-    Entrant,
+from farroom.planning.agents import (
+    ResolvedAgent,
     inherited_settings,
     read_agent,
     replaced_defaults,
     resolve_agents,
 )
+from farroom.planning.catalogue import catalogue
+from farroom.planning.claims import read_claims
 from farroom.planning.execution import execution_of, has_teacher
 from farroom.planning.releases import code_identity
 from farroom.planning.sources import Dependencies, SourceReader
@@ -46,7 +46,7 @@ class Selection:
 @dataclass(frozen=True)
 class PlannedPair:
     task: Task
-    entrant: Entrant
+    resolved: ResolvedAgent
     record: TrialRecord
     """What its trials have in common. The run key here leaves the seed out."""
     cores: int
@@ -55,7 +55,7 @@ class PlannedPair:
 
     @property
     def memory_bytes(self) -> int:
-        return PROCESS_BYTES + self.entrant.memory_bytes
+        return PROCESS_BYTES + self.resolved.memory_bytes
 
     @property
     def effort(self) -> float:
@@ -79,16 +79,16 @@ class PlannedPair:
     def spec(self, seed: int, device: torch.device) -> TrialSpec:
         task, episodes = self.task, self.task.teaching.episodes
         assert task.steps is not None
-        agent, execution = self.entrant.agent, self.execution
+        agent, execution = self.resolved.agent, self.execution
         shown = None
         if episodes and "demonstrations" in agent.needs:
-            taken = agent.demonstrations_taken(self.entrant.config, len(episodes))
+            taken = agent.demonstrations_taken(self.resolved.config, len(episodes))
             shown = as_demonstrations(episodes[:taken])
         return TrialSpec(
-            environment=task.with_expert if has_teacher(task, self.entrant) else task.environment,
+            environment=task.with_expert if has_teacher(task, self.resolved) else task.environment,
             environment_config=task.config,
             agent=agent,
-            agent_config=self.entrant.config,
+            agent_config=self.resolved.config,
             seed=seed,
             steps=task.steps,
             evaluation=task.evaluation,
@@ -122,7 +122,7 @@ def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) 
     counts = {t.name: selection.seeds or t.settings.seeds or settings.seeds for t in tasks}
     _check_chosen("--tasks", selection.tasks, settings.tasks, suite)
 
-    cells: list[tuple[Task, Entrant]] = []
+    cells: list[tuple[Task, ResolvedAgent]] = []
     chosen: list[bool] = []
     trials = 0
     for task in tasks:
@@ -132,39 +132,39 @@ def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) 
         for table in tables:
             if task.settings.agents is None or table.name in task.settings.agents:
                 inherited = inherited_settings(suite, table, task.name, learners, tables)
-                for entrant in resolve_agents(suite, table, task, inherited):
-                    cells.append((task, entrant))
-                    chosen.append(_is_chosen(selection, task, entrant))
+                for resolved in resolve_agents(suite, table, task, inherited):
+                    cells.append((task, resolved))
+                    chosen.append(_is_chosen(selection, task, resolved))
                     trials += counts[task.name] * chosen[-1]
             if trials > MAX_TRIALS or len(cells) > MAX_TRIALS:
                 raise InputError(
                     f"{origin.file}: more than {MAX_TRIALS:,} trials, the most that a plan may "
                     "have. Use fewer seeds, or split the suite."
                 )
-    names = [*settings.agents, *(entrant.name for _, entrant in cells)]
+    names = [*settings.agents, *(resolved.name for _, resolved in cells)]
     _check_chosen("--agents", selection.agents, names, suite)
     if not trials:
         raise InputError(f"{origin.file}: none of the chosen tasks lists any of the chosen agents.")
-    by_name = {f"{task.name}/{entrant.name}": (task, entrant) for task, entrant in cells}
+    by_name = {f"{task.name}/{resolved.name}": (task, resolved) for task, resolved in cells}
     if len(by_name) < len(cells):
         raise InputError(f'{origin.file}: two pairs have the same "task/agent" name. Rename one.')
     claims = read_claims(suite, by_name)
 
     reader = SourceReader()
     pairs = []
-    for (task, entrant), selected in zip(cells, chosen, strict=True):
+    for (task, resolved), selected in zip(cells, chosen, strict=True):
         cores = min(task.settings.cores, most_cores)
-        record = _identify(settings.name, task, entrant, device, cores, reader)
+        record = _identify(settings.name, task, resolved, device, cores, reader)
         seeds = range(first, first + counts[task.name])
-        pairs.append(PlannedPair(task, entrant, record, cores, selected, seeds))
+        pairs.append(PlannedPair(task, resolved, record, cores, selected, seeds))
     return Plan(suite, pairs, claims)
 
 
-def dependencies_of(task: Task, entrant: Entrant, reader: SourceReader) -> Dependencies:
-    references = ["farroom.measuring.trial:Trial", task.reference, entrant.reference]
-    if task.teaching.policy and has_teacher(task, entrant):
+def dependencies_of(task: Task, resolved: ResolvedAgent, reader: SourceReader) -> Dependencies:
+    references = ["farroom.measuring.trial:Trial", task.reference, resolved.reference]
+    if task.teaching.policy and has_teacher(task, resolved):
         references += ["farroom.experts.taught:taught", task.teaching.policy.recipe.agent]
-    if task.teaching.episodes and entrant.agent.needs:
+    if task.teaching.episodes and resolved.agent.needs:
         references.append("farroom.experts.episodes:as_demonstrations")
     used = Dependencies({}, {"torch": importlib.metadata.version("torch")})
     for reference in references:
@@ -174,10 +174,10 @@ def dependencies_of(task: Task, entrant: Entrant, reader: SourceReader) -> Depen
     return used
 
 
-def _is_chosen(selection: Selection, task: Task, entrant: Entrant) -> bool:
+def _is_chosen(selection: Selection, task: Task, resolved: ResolvedAgent) -> bool:
     agents = selection.agents
     return (selection.tasks is None or task.name in selection.tasks) and (
-        agents is None or entrant.name in agents or entrant.table_name in agents
+        agents is None or resolved.name in agents or resolved.table_name in agents
     )
 
 
@@ -192,27 +192,29 @@ def _check_chosen(
 
 
 def _identify(
-    suite: str, task: Task, entrant: Entrant, device: str, cores: int, reader: SourceReader
+    suite: str, task: Task, resolved: ResolvedAgent, device: str, cores: int, reader: SourceReader
 ) -> TrialRecord:
-    protocol, settings = task.protocol, entrant.config.model_dump(mode="json")
+    protocol, settings = task.protocol, resolved.config.model_dump(mode="json")
     protocol_id = digest(protocol)
-    used = dependencies_of(task, entrant, reader)
-    defaults = replaced_defaults(entrant.config, task.blueprint)
-    name = next((n for n, place in catalogue("agents").items() if place == entrant.reference), None)
-    code = code_identity(name, reader.dependencies(entrant.reference).sources, used.sources)
+    used = dependencies_of(task, resolved, reader)
+    defaults = replaced_defaults(resolved.config, task.blueprint)
+    name = next(
+        (n for n, place in catalogue("agents").items() if place == resolved.reference), None
+    )
+    code = code_identity(name, reader.dependencies(resolved.reference).sources, used.sources)
     # The code fixes the defaults, so a new setting that is left alone changes no identity.
     changed = {setting: settings[setting] for setting in defaults}
-    agent_id = digest([name or entrant.reference, changed, code])
-    execution = execution_of(task, entrant, used.sources, device, cores)
+    agent_id = digest([name or resolved.reference, changed, code])
+    execution = execution_of(task, resolved, used.sources, device, cores)
     return TrialRecord(
         suite=suite,
         task=task.name,
-        agent=entrant.name,
+        agent=resolved.name,
         seed=0,
-        status="not_applicable" if entrant.obstacle else "interrupted",
-        reason=entrant.obstacle,
+        status="not_applicable" if resolved.unsuitable else "interrupted",
+        reason=resolved.unsuitable,
         device=device,
-        grants=sorted(entrant.agent.needs),
+        grants=sorted(resolved.agent.needs),
         protocol_id=protocol_id,
         protocol=protocol,
         agent_id=agent_id,
@@ -222,7 +224,7 @@ def _identify(
         recipe=Recipe(
             environment=task.reference,
             environment_settings=task.config.model_dump(mode="json"),
-            agent=entrant.reference,
+            agent=resolved.reference,
             execution=execution,
         ),
         run_key=digest(

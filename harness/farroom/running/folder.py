@@ -128,7 +128,7 @@ def _kept(pair: Pair, planned: TrialRecord, outdated: str | None) -> Pair:
 
 def _locations(plan: Plan, pair: PlannedPair, run: Path) -> dict[str, Any]:
     """The fields of `Pair` with which `check` later finds the user's files."""
-    suite, table = plan.suite, pair.entrant.table_name
+    suite, table = plan.suite, pair.resolved.table_name
 
     def location(path: Path, *, beside: bool) -> Location:
         path = path.resolve()

@@ -47,7 +47,7 @@ def write_output_to(log: int) -> None:
 
 
 def gpu_bytes(job: Job) -> int:
-    return GPU_BYTES + job.pair.entrant.memory_bytes
+    return GPU_BYTES + job.pair.resolved.memory_bytes
 
 
 class Packer:

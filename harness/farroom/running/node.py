@@ -40,9 +40,12 @@ class Update:
 
 def pack(pair: PlannedPair) -> bytes:
     """Classes travel by the suite's names for them, since `with_bonus` makes ones without any."""
-    task, entrant = pair.task, pair.entrant
+    task, resolved = pair.task, pair.resolved
     names: dict[type, tuple[str, bool]] = {}
-    for kind, reference in ((task.environment, task.reference), (entrant.agent, entrant.reference)):
+    for kind, reference in (
+        (task.environment, task.reference),
+        (resolved.agent, resolved.reference),
+    ):
         names |= {kind: (reference, False), kind.Config: (reference, True)}
     if policy := task.teaching.policy:  # Its code is shipped, so the node looks in no other folder.
         teaching = replace(task.teaching, policy=replace(policy, code_folder=None))
@@ -132,7 +135,7 @@ def _version(path: Path) -> tuple[int, int]:
 
 def _require_same_code(pair: PlannedPair) -> None:
     pair.task.environment.blueprint(pair.task.config)  # This registers a Gymnasium id.
-    here = dependencies_of(pair.task, pair.entrant, SourceReader())
+    here = dependencies_of(pair.task, pair.resolved, SourceReader())
     planned, found = pair.record.sources | pair.record.libraries, here.sources | here.libraries
     if other := sorted(name for name in planned | found if planned.get(name) != found.get(name)):
         raise RuntimeError(

@@ -158,25 +158,25 @@ def test_lists_sweep_every_combination_unless_the_setting_is_a_list(plan):
     assert names(plan(text)) == [f"walk/drifter{suffix}" for suffix in suffixes]
     assert len(names(plan(text, agents=["drifter"]))) == 4
     (only,) = [p for p in plan(text, agents=["drifter" + suffixes[3]]).pairs if p.selected]
-    assert (only.entrant.config.lean, only.entrant.config.layers) == (0.2, (4, 4))
+    assert (only.resolved.config.lean, only.resolved.config.layers) == (0.2, (4, 4))
     (single,) = plan(SUITE + "layers = [4, 4]").pairs
-    assert (single.record.agent, single.entrant.config.layers) == ("drifter", (4, 4))
+    assert (single.record.agent, single.resolved.config.layers) == ("drifter", (4, 4))
 
 
 def test_a_task_can_choose_its_agents_and_have_settings_of_its_own(plan):
     far = '[tasks.far]\nenv = "tests.harness.toys:Corridor"\nagents = ["drifter"]\nsteps = 50\n'
     made = plan(SUITE + "lean = 0.1\ntasks.far.lean = 0.9\n" + PUPIL + far)
     assert names(made) == ["walk/drifter", "walk/pupil", "far/drifter"]
-    assert [p.entrant.config.lean for p in made.pairs] == [0.1, 0.5, 0.9]
+    assert [p.resolved.config.lean for p in made.pairs] == [0.1, 0.5, 0.9]
     assert [p.task.steps for p in made.pairs] == [1000, 1000, 50]
     assert {p.task.steps for p in plan(SUITE + far, steps=7).pairs} == {7}
 
 
 def test_set_reaches_a_task_for_which_the_file_has_its_own_value(plan):
     text, everywhere = SUITE + "tasks.walk.lean = 0.9", "agents.drifter.lean=0.2"
-    assert plan(text, everywhere).pairs[0].entrant.config.lean == 0.2
+    assert plan(text, everywhere).pairs[0].resolved.config.lean == 0.2
     both = plan(text, "agents.drifter.tasks.walk.lean=0.3", everywhere)
-    assert both.pairs[0].entrant.config.lean == 0.3
+    assert both.pairs[0].resolved.config.lean == 0.3
 
 
 @pytest.mark.parametrize(

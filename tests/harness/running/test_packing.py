@@ -10,8 +10,8 @@ GB = 10**9
 
 
 def job(cores=1, gigabytes=1):
-    entrant = SimpleNamespace(memory_bytes=gigabytes * GB)
-    pair = SimpleNamespace(cores=cores, memory_bytes=gigabytes * GB, entrant=entrant)
+    resolved = SimpleNamespace(memory_bytes=gigabytes * GB)
+    pair = SimpleNamespace(cores=cores, memory_bytes=gigabytes * GB, resolved=resolved)
     pair.record = SimpleNamespace(device="cuda")
     return SimpleNamespace(pair=pair)
 

@@ -17,7 +17,7 @@ HARNESS_KEYS = ("use", "tasks")
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ResolvedAgent:
     """An agent with every setting decided, under the name that reports give it."""
 
     name: str
@@ -26,7 +26,7 @@ class Entrant:
     reference: str
     agent: type[Agent]
     config: AgentConfig
-    obstacle: str | None
+    unsuitable: str | None
     """Why it cannot run on this task, if it cannot."""
     memory_bytes: int
 
@@ -107,7 +107,7 @@ def inherited_settings(
 
 def resolve_agents(
     suite: Suite, table: AgentTable, task: Task, inherited: Sequence[tuple[Key, Table]] = ()
-) -> list[Entrant]:
+) -> list[ResolvedAgent]:
     """One agent, or one for each combination of the settings that are swept."""
     key, agent = table.key, table.agent
     layers = [*inherited, *table.layers(task.name)]
@@ -116,9 +116,9 @@ def resolve_agents(
     for suffix, settings in variants(merged, agent.Config, suite.origin, key):
         try:
             config = agent.Config.resolve(settings, task.blueprint)
-            obstacle = _obstacle(agent, config, task)
+            unsuitable = _why_unsuitable(agent, config, task)
             budget, spaces = task.steps or 0, task.blueprint.spaces
-            memory = 0 if obstacle else agent.memory_bytes(config, spaces, budget)
+            memory = 0 if unsuitable else agent.memory_bytes(config, spaces, budget)
         except ValidationError as error:
             culprit: Any = next(iter(error.errors()[0]["loc"]), None)
             place = next((place for place, layer in layers[::-1] if culprit in layer), key)
@@ -126,7 +126,9 @@ def resolve_agents(
         except Exception as error:
             raise suite.origin.error(key, f"on task {task.name}: {describe(error)}") from None
         name, reference = table.name + suffix, table.reference
-        resolved.append(Entrant(name, table.name, reference, agent, config, obstacle, memory))
+        resolved.append(
+            ResolvedAgent(name, table.name, reference, agent, config, unsuitable, memory)
+        )
     return resolved
 
 
@@ -147,7 +149,7 @@ def _check_keys(
             raise suite.origin.error((*key, name), f"unknown key. {nearest(name, [*valid, *also])}")
 
 
-def _obstacle(agent: type[Agent], config: AgentConfig, task: Task) -> str | None:
+def _why_unsuitable(agent: type[Agent], config: AgentConfig, task: Task) -> str | None:
     known = get_args(Grant)
     for grant in sorted(agent.needs - task.grants):
         if grant not in known:
