@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 from typer import Argument, Option
 
+from farroom.cli.suites import Device, SuiteName, Tasks
 from farroom.errors import InputError
 from farroom.writing.guard import writing
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from farroom.gate.verdict import Verdict
 
 SOURCE = "A run folder, an exported run or a CSV of scores."
+Agents = Annotated[list[str] | None, Option(metavar="A,B", help="Only these agents.")]
 MarkdownFile = Annotated[Path | None, Option(help="Write the verdict as Markdown to this file.")]
 JUnitFile = Annotated[Path | None, Option(help="Write the verdict as JUnit XML to this file.")]
 
@@ -38,8 +40,8 @@ def report(
     reference: Annotated[
         Path | None, Option(help="A CSV of task, low and high that normalises the scores.")
     ] = None,
-    tasks: Annotated[list[str] | None, Option(metavar="A,B", help="Only these tasks.")] = None,
-    agents: Annotated[list[str] | None, Option(metavar="A,B", help="Only these agents.")] = None,
+    tasks: Tasks = None,
+    agents: Agents = None,
     seeds: Annotated[
         str | None,
         Option(
@@ -119,17 +121,17 @@ def export(
 
 
 def speed(
-    suite: Annotated[str, Argument(help="A built-in suite's name, or a TOML file.")],
+    suite: SuiteName,
     against: Annotated[
         str, Option(help="A git revision, or another copy of the present folder, to race.")
     ],
-    tasks: Annotated[list[str] | None, Option(metavar="A,B", help="Only these tasks.")] = None,
-    agents: Annotated[list[str] | None, Option(metavar="A,B", help="Only these agents.")] = None,
+    tasks: Tasks = None,
+    agents: Agents = None,
     steps: Annotated[int | None, Option(help="Each trial's budget; aim at a second or so.")] = None,
     overrides: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="As for `run`, on both sides.")
     ] = None,
-    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where trials compute.")] = "auto",
+    device: Device = "auto",
     rounds: Annotated[int, Option(help="The most rounds before giving up undecided.")] = 60,
     markdown: MarkdownFile = None,
     junit: JUnitFile = None,

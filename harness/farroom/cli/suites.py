@@ -15,6 +15,10 @@ from farroom.running.request import Request
 from farroom.starter import write_starter
 
 SuiteName = Annotated[str, Argument(help="A built-in suite's name, or a TOML file.")]
+Tasks = Annotated[list[str] | None, Option(metavar="A,B", help="Only these tasks.")]
+Device = Annotated[
+    str, Option(metavar="auto|cpu|cuda", help="auto: a GPU for pixels and large batches.")
+]
 Overrides = Annotated[
     list[str] | None,
     Option(
@@ -34,7 +38,7 @@ def register(app: typer.Typer) -> None:
 def run(
     suite: SuiteName,
     out: Annotated[Path | None, Option(help="The run folder.", show_default="runs/SUITE")] = None,
-    tasks: Annotated[list[str] | None, Option(metavar="A,B", help="Only these tasks.")] = None,
+    tasks: Tasks = None,
     agents: Annotated[
         list[str] | None,
         Option(metavar="A,B", help="Only these agents. Name your own as module:Class."),
@@ -43,13 +47,13 @@ def run(
     first_seed: Annotated[int | None, Option(help="The first of them.")] = None,
     steps: Annotated[int | None, Option(help="The budget of every task.")] = None,
     overrides: Overrides = None,
-    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where trials compute.")] = "auto",
+    device: Device = "auto",
     workers: Annotated[
         int | None, Option(help="The most trials at once.", show_default="as the cores allow")
     ] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster.")] = None,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="List the trials and their memory; run nothing.")
+        bool, Option("--dry-run", help="List the trials, devices and memory; run nothing.")
     ] = False,
     report: Annotated[bool, Option(help="Write the report at the end.")] = True,
 ) -> None:

@@ -20,6 +20,7 @@ from farroom.planning.agents import (
 )
 from farroom.planning.catalogue import catalogue
 from farroom.planning.claims import read_claims
+from farroom.planning.devices import automatic_device
 from farroom.planning.execution import execution_of, has_teacher
 from farroom.planning.releases import code_identity
 from farroom.planning.sources import Dependencies, SourceReader
@@ -111,7 +112,7 @@ class Plan:
 
 
 def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) -> Plan:
-    """Check the whole suite, then identify every pair of task and agent."""
+    """Check the whole suite, then identify every task-agent pair. "auto" assumes a usable GPU."""
     settings, origin = suite.settings, suite.origin
     if not settings.agents:
         raise origin.error(("agents",), "there are none. Add a table such as [agents.ppo].")
@@ -154,7 +155,8 @@ def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) 
     pairs = []
     for (task, resolved), selected in zip(cells, chosen, strict=True):
         cores = min(task.settings.cores, most_cores)
-        record = _identify(settings.name, task, resolved, device, cores, reader)
+        own = automatic_device(task.blueprint, resolved.config) if device == "auto" else device
+        record = _identify(settings.name, task, resolved, own, cores, reader)
         seeds = range(first, first + counts[task.name])
         pairs.append(PlannedPair(task, resolved, record, cores, selected, seeds))
     return Plan(suite, pairs, claims)

@@ -5,7 +5,7 @@ import math
 import socket
 import time
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +29,7 @@ from farroom.running.transfer import deliver, pieces
 from farroom.running.worker import Orders
 
 MOST_WAITING = 32
-"""Trials that Ray has not yet placed. An autoscaler sees these as demand."""
+"""Trials, for each device, that Ray has not yet placed. An autoscaler sees these as demand."""
 SECONDS_BETWEEN_UPDATES = 0.5
 
 
@@ -104,13 +104,13 @@ def gpu_share(job: Job, free_bytes: int, gpus: float, cores: float, trials: int)
 def actor_options(
     job: Job, cluster: ClusterCapacity, total: Mapping[str, float], trials: int
 ) -> dict[str, Any]:
-    """What a trial asks of Ray, given the cluster's `total` resources."""
+    """What a trial asks of Ray, given the cluster's `total` resources and its GPU `trials`."""
     options: dict[str, Any] = {
         "num_cpus": job.pair.cores,
         "memory": min(job.pair.memory_bytes, cluster.memory_bytes),
         "runtime_env": {"env_vars": openmp_environment()},
     }
-    if job.pair.record.device == "cuda":
+    if job.device == "cuda":
         chosen = eligible(cluster.gpus, gpu_bytes(job))
         free = min(cluster.gpus[index] for index in chosen)
         options["num_gpus"] = gpu_share(job, free, total.get("GPU", 1), total.get("CPU", 1), trials)
@@ -211,9 +211,15 @@ class Remote:
 
 class RayPool:
     def __init__(
-        self, plan: Plan, trials: int, cluster: ClusterCapacity, workers: int | None, orders: Orders
+        self,
+        plan: Plan,
+        jobs: Sequence[Job],
+        cluster: ClusterCapacity,
+        workers: int | None,
+        orders: Orders,
     ) -> None:
-        self._trials = min(trials, workers or trials)
+        self._workers = workers or len(jobs)
+        self._gpu_trials = min(self._workers, sum(job.device == "cuda" for job in jobs))
         self._cluster = cluster
         self._orders = orders
         self._code = {str(name): path.read_bytes() for name, path in own_files(plan).items()}
@@ -222,9 +228,10 @@ class RayPool:
 
     def start(self, job: Job) -> Remote | None:
         self._remotes = running = [remote for remote in self._remotes if remote.ending is None]
-        if len(running) >= self._trials or sum(r.waiting for r in running) >= MOST_WAITING:
+        waiting = sum(remote.waiting and remote.job.device == job.device for remote in running)
+        if len(running) >= self._workers or waiting >= MOST_WAITING:
             return None
-        options = actor_options(job, self._cluster, ray.cluster_resources(), self._trials)
+        options = actor_options(job, self._cluster, ray.cluster_resources(), self._gpu_trials)
         files.prepare(job.work)
         running.append(
             Remote(job, self._actors.options(**options).remote(), self._orders, self._code)

@@ -37,6 +37,10 @@ class Job:
         return f"{self.pair.record.task}/{self.pair.record.agent} seed {self.seed}"
 
     @property
+    def device(self) -> str:
+        return self.pair.record.device
+
+    @property
     def work(self) -> Path:
         return store.unfinished_folder(self.folder)
 

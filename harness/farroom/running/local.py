@@ -145,7 +145,7 @@ class LocalPool:
         if not self._packer.fits(job, [fork.job for fork in self._forks]):
             return None
         gpu = None
-        if job.pair.record.device == "cuda":
+        if job.device == "cuda":
             gpu = self._packer.gpu(job, [(fork.job, fork.gpu) for fork in self._forks])
             if gpu is None:
                 return None

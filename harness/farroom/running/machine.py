@@ -24,13 +24,14 @@ class Capacity:
     """A sentence for each GPU that cannot be used."""
 
     def device(self, wanted: str) -> str:
+        """`--device`, narrowed to the CPU if no GPU is usable."""
         if wanted == "cuda" and not any(self.gpus):
             raise InputError(
                 f"--device cuda: torch {torch.__version__} finds no GPU that it can use. "
                 + "".join(f"{problem} " for problem in self.gpu_problems)
                 + "Use --device cpu, or a CUDA build of torch that fits this machine's GPU."
             )
-        return "cuda" if any(self.gpus) and wanted != "cpu" else "cpu"
+        return wanted if any(self.gpus) else "cpu"
 
 
 def local_capacity(*, look_for_gpus: bool) -> Capacity:

@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -47,13 +47,14 @@ class Scheduler:
         self._deadline: float | None = None
         self._impatient = False
         self._retries: Counter[tuple[Path, int]] = Counter()
-        self._queue: deque[Job] = deque()
+        self._queues: defaultdict[str, deque[Job]] = defaultdict(deque)
         self._watches: list[_Watch] = []
 
     def run(self, jobs: Sequence[Job]) -> None:
-        self._queue.extend(sorted(jobs, key=lambda job: (-job.pair.effort, job.seed)))
+        for job in sorted(jobs, key=lambda job: (-job.pair.effort, job.seed)):
+            self._queues[job.device].append(job)
         with self._catching_signals():
-            while self._watches or (self._queue and self._deadline is None):
+            while self._watches or (any(self._queues.values()) and self._deadline is None):
                 if self._parent is not None and os.getppid() != self._parent:
                     self.interrupted = True
                 try:
@@ -65,11 +66,8 @@ class Scheduler:
         if self._deadline is None and (self.interrupted or self.disk_error):
             self._deadline = monotonic() + GRACE_SECONDS
             self._progress.say("Stopping: saving checkpoints. Ctrl-C again stops at once.")
-        while self._deadline is None and not self.interrupted and self._queue:
-            if (attempt := self._pool.start(self._queue[0])) is None:
-                break
-            self._watches.append(_Watch(attempt))
-            self._queue.popleft()
+        while self._deadline is None and not self.interrupted and self._start_one():
+            pass
         self._progress.show([watch.attempt for watch in self._watches])
         if self._deadline is not None:
             for watch in self._watches:
@@ -81,6 +79,19 @@ class Scheduler:
             else:
                 self._watches.remove(watch)
                 self._conclude(watch, ending)
+
+    def _start_one(self) -> bool:
+        """Each device has a queue, and the device with fewer running trials goes first."""
+        running = Counter(watch.attempt.job.device for watch in self._watches)
+        heads = [queue[0] for queue in self._queues.values() if queue]
+        for job in sorted(heads, key=lambda job: (running[job.device], -job.pair.cores)):
+            if attempt := self._pool.start(job):
+                self._watches.append(_Watch(attempt))
+                self._queues[job.device].popleft()
+                return True
+            if not running[job.device]:  # Keep freed cores for it, or its device would stay idle.
+                break
+        return False
 
     def _stop(self, attempt: Attempt, deadline: float) -> None:
         attempt.heartbeat.stop = True
@@ -121,7 +132,7 @@ class Scheduler:
         elif heartbeat.stop:
             self.interrupted |= self.disk_error is None
         elif watch.attempt.lost and self._may_retry(job):
-            self._queue.appendleft(job)
+            self._queues[job.device].appendleft(job)
             self._progress.say(f"{job.name}: {ending}; it continues from its last checkpoint")
         else:
             self._fail(job, ending, heartbeat.steps)

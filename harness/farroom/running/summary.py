@@ -26,23 +26,14 @@ def print_plan(
     seeds: defaultdict[tuple[str, str, str], list[int]] = defaultdict(list)
     for state, job in _states(found):
         seeds[job.pair.record.task, job.pair.record.agent, state].append(job.seed)
-    rows = [
-        [
-            "task",
-            "agent",
-            "steps",
-            "cores",
-            "memory",
-            *(f"seeds {s}" for s in ("reused", "to resume", "to run")),
-        ]
-    ]
+    header = ["task", "agent", "device", "steps", "cores", "memory"]
+    rows = [[*header, "seeds reused", "seeds to resume", "seeds to run"]]
     for pair in plan.pairs:
         task, agent = pair.record.task, pair.record.agent
         if pair.selected and pair.record.status != "not_applicable":
             needs = [f"{pair.task.steps:,}", str(pair.cores), size(pair.memory_bytes)]
-            rows.append(
-                [task, agent, *needs, *(spans(seeds[task, agent, s]) or "-" for s in STATES)]
-            )
+            states = [spans(seeds[task, agent, state]) or "-" for state in STATES]
+            rows.append([task, agent, pair.record.device, *needs, *states])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         console.print("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -67,9 +58,10 @@ def _states(found: Survey) -> Iterable[tuple[str, Job]]:
 def _counts(plan: Plan, found: Survey) -> str:
     counts = Counter(state for state, _ in _states(found))
     resuming = f" ({counts['resume']:,} from checkpoints)" if counts["resume"] else ""
+    devices = sorted({job.pair.record.device for job in found.jobs or found.reused}) or ["cpu"]
     return (
         f"{plan.suite.settings.name}: {len(found.jobs):,} to run{resuming} "
-        f"on {plan.pairs[0].record.device}, {counts['reused']:,} reused"
+        f"on {' and '.join(devices)}, {counts['reused']:,} reused"
     )
 
 

@@ -76,7 +76,7 @@ def sweep(request: Request, parent: int | None = None) -> int:
                 preload([job.pair for job in found.jobs], orders)
                 pool = LocalPool(capacity, request.workers, orders)
             else:
-                pool = cluster.RayPool(plan, len(found.jobs), nodes, request.workers, orders)
+                pool = cluster.RayPool(plan, found.jobs, nodes, request.workers, orders)
             with closing(pool), closing(Progress(console, len(found.jobs))) as progress:
                 scheduler = Scheduler(pool, progress, settings.hang_timeout, parent)
                 scheduler.run(found.jobs)
@@ -99,7 +99,9 @@ def sweep(request: Request, parent: int | None = None) -> int:
 
 def _require_memory(plan: Plan, capacity: Capacity) -> None:
     for pair in plan.pairs:
-        room = max((capacity.memory_bytes, *capacity.gpus))
+        room = max(
+            (capacity.memory_bytes, *(capacity.gpus if pair.record.device == "cuda" else ()))
+        )
         if pair.selected and pair.memory_bytes > room:
             raise InputError(
                 f"{plan.suite.origin.file}: one trial of {pair.record.task}/{pair.record.agent} "

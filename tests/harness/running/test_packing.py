@@ -12,8 +12,7 @@ GB = 10**9
 def job(cores=1, gigabytes=1):
     resolved = SimpleNamespace(memory_bytes=gigabytes * GB)
     pair = SimpleNamespace(cores=cores, memory_bytes=gigabytes * GB, resolved=resolved)
-    pair.record = SimpleNamespace(device="cuda")
-    return SimpleNamespace(pair=pair)
+    return SimpleNamespace(pair=pair, device="cuda")
 
 
 @pytest.mark.parametrize(
