@@ -3,6 +3,53 @@
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
+_FIELD_NAMES = {
+    "all_actions": "full_action_space",
+    "anneal": "anneal_lr",
+    "batch_size": "minibatch_size num_minibatches",
+    "bonus_discount": "int_gamma",
+    "bonus_share": "update_proportion",
+    "bonus_weight": "int_coef",
+    "capacity": "buffer_size",
+    "clip": "clip_coef clip_range",
+    "copies": "num_envs n_envs",
+    "discount": "gamma",
+    "entropy_weight": "ent_coef",
+    "epochs": "update_epochs n_epochs",
+    "epsilon_share": "exploration_fraction",
+    "evaluation_episodes": "n_eval_episodes",
+    "evaluation_marks": "eval_freq",
+    "final_epsilon": "end_e exploration_final_eps",
+    "frame_skip": "frameskip",
+    "learning_rate": "lr",
+    "max_frames": "max_num_frames_per_episode",
+    "max_gradient_norm": "max_grad_norm",
+    "max_steps": "max_episode_steps",
+    "n_step": "n_steps",  # Stable-Baselines3's DQN. In its PPO, n_steps is the rollout.
+    "normalise_advantages": "norm_adv normalize_advantage",
+    "observation": "obs_type",
+    "replay_ratio": "gradient_steps",
+    "reward_weight": "ext_coef",
+    "rollout": "num_steps n_steps train_frequency train_freq",
+    "start_noops": "noop_max",
+    "steps": "total_timesteps num_steps",
+    "sticky": "repeat_action_probability",
+    "target_period": "target_network_frequency target_update_interval",
+    "target_rate": "tau",
+    "tensorboard": "tensorboard_log",
+    "value_weight": "vf_coef",
+    "warm_up": "learning_starts",
+    "width": "net_arch",
+}
+USUAL_NAMES = {setting: names.split() for setting, names in _FIELD_NAMES.items()}
+"""What CleanRL, Stable-Baselines3, Gymnasium and ale-py call each setting: see docs/glossary.md."""
+_OTHER_UNITS = {
+    "eval_freq": "the number of evaluations",
+    "gradient_steps": "the samples learned from per step taken",
+    "net_arch": "the units in each hidden layer",
+    "num_minibatches": "the samples in one minibatch",
+}
+
 
 class InputError(ValueError):
     """Bad input, named so that the user can mend it. The command line exits 2 with the message."""
@@ -20,6 +67,19 @@ def nearest(found: str, valid: Iterable[str]) -> str:
     listing = f"Valid: {', '.join(names)}." if len(names) <= 60 else ""
     close = get_close_matches(found.lower(), names, n=1, cutoff=0.5 if listing else 0)
     return f"Did you mean {close[0]!r}? {listing}".strip() if close else listing
+
+
+def unknown_key(found: str, valid: Iterable[str]) -> str:
+    """The message for an unknown setting, with farroom's name for it if it is another library's."""
+    names, spelt = list(dict.fromkeys(valid)), found.lower().replace("-", "_")
+    ours = [setting for setting, usual in USUAL_NAMES.items() if spelt in usual]
+    if not ours or not names:
+        return f"unknown key. {nearest(found, names)}"
+    if meant := next((setting for setting in ours if setting in names), None):
+        unit = f" It is {_OTHER_UNITS[spelt]}." if spelt in _OTHER_UNITS else ""
+        return f"unknown key. Did you mean {meant!r}?{unit}"
+    # A similar spelling would mislead: learning_starts is not learning_rate.
+    return f"unknown key. Valid: {', '.join(names)}."
 
 
 def listed(names: Sequence[str], most: int) -> str:

@@ -7,7 +7,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from farroom.api import Agent, AgentConfig, Blueprint, Grant
-from farroom.errors import nearest
+from farroom.errors import nearest, unknown_key
 from farroom.planning.catalogue import catalogue, describe, load_class, reference_of
 from farroom.planning.suite_file import Key, Suite, Table, written
 from farroom.planning.tasks import Task
@@ -146,7 +146,7 @@ def _check_keys(
     valid = agent.Config.model_fields
     for name in settings:
         if name not in valid:
-            raise suite.origin.error((*key, name), f"unknown key. {nearest(name, [*valid, *also])}")
+            raise suite.origin.error((*key, name), unknown_key(name, [*valid, *also]))
 
 
 def _why_unsuitable(agent: type[Agent], config: AgentConfig, task: Task) -> str | None:

@@ -12,7 +12,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from farroom.errors import InputError, nearest
+from farroom.errors import InputError, nearest, unknown_key
 from farroom.planning.catalogue import catalogue, suite_path
 from farroom.results.names import split_names
 from farroom.results.store import digest
@@ -74,7 +74,7 @@ class Origin:
             place, found, message = problem["loc"], problem["input"], problem["msg"]
             if problem["type"] == "extra_forbidden":
                 valid = [*_keys_at(model, place[:-1]), *(also if len(place) == 1 else ())]
-                text = f"unknown key. {nearest(str(place[-1]), valid)}"
+                text = unknown_key(str(place[-1]), valid)
             elif problem["type"] == "missing":
                 text = "missing; it has no default."
             elif problem["type"] == "value_error":
