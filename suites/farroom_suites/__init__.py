@@ -16,7 +16,7 @@ _ENVIRONMENTS = {
     "sentences": "sentences.environment:Sentences",
 }
 _SUITES = (
-    *("atari-hard", "imitation", "minigrid", "montezuma", "montezuma-ram", "noisy-tv"),
+    *("atari-hard", "gpu", "imitation", "minigrid", "montezuma", "montezuma-ram", "noisy-tv"),
     *("platformer", "quick", "regression", "sparse-reward"),
 )
 

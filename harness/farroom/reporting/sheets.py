@@ -139,7 +139,8 @@ def task_sheets(tasks: pd.DataFrame, trials: pd.DataFrame) -> dict[str, Sheet]:
     metrics = metric_columns(trials)
     header = ["Agent", "Seeds", "Score", "Best trajectory", "Success", "Successful seeds", "Rooms"]
     header += ["Cells", "Curve area", "First reward", "Solved at", *metrics, "Steps/s", "Wall s"]
-    header += ["GPU use", "GPU MB", "GPU J", "Demonstrated steps", "Expert queries", "State resets"]
+    header += ["GPU utilisation %", "GPU memory MB", "GPU energy J"]
+    header += ["Demonstrated steps", "Expert queries", "State resets"]
     sheets, scales = {}, task_scales(trials)
     for task, agents in tasks.groupby("task", sort=False):
         applies = agents[["seeds", "failed", "missing"]].any(axis=1)
