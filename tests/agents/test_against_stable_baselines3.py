@@ -1,12 +1,14 @@
-"""The outside check: with matched settings, our learners do no worse than theirs."""
+"""The outside check: with matched settings, our learners are within a margin of theirs."""
 
 import pytest
-from scipy.stats import permutation_test
+from scipy.stats import ttest_ind
 
 import farroom
 
 pytestmark = pytest.mark.slow
 
+MARGINS = {"CartPole": 50, "Acrobot": 40}
+"""A tenth of the way from the lowest score to a solved task's."""
 DQN = {"replay_ratio": 8.0, "huber": True, "dueling": False, "orthogonal": False}
 SUITE = {
     "name": "outside-check",
@@ -20,16 +22,15 @@ SUITE = {
 }
 
 
-def test_no_learner_of_ours_scores_detectably_less(tmp_path):
+def test_each_learner_of_ours_is_shown_to_be_within_the_margin(tmp_path):
+    """A test of non-inferiority, which noise makes harder to pass."""
     pytest.importorskip("stable_baselines3")
-    # Seeds under 20 have influenced settings, so they would flatter our side.
-    trials = farroom.run(SUITE, out=tmp_path, first_seed=20, device="cpu").trials
+    # Lower seeds have been looked at, so they could flatter our side.
+    trials = farroom.run(SUITE, out=tmp_path, first_seed=100, device="cpu").trials
     scores = trials.groupby(["task", "agent"]).score
     print(scores.agg(["mean", "std", "count"]))
     for task in SUITE["tasks"]:
         for learner in ("ppo", "dqn"):
-            sides = [scores.get_group((task, name)) for name in (learner, f"sb3-{learner}")]
-            test = permutation_test(
-                sides, lambda a, b: a.mean() - b.mean(), alternative="less", rng=0
-            )
-            assert test.pvalue > 0.05, (task, learner)
+            ours, theirs = (scores.get_group((task, name)) for name in (learner, f"sb3-{learner}"))
+            test = ttest_ind(ours + MARGINS[task], theirs, equal_var=False, alternative="greater")
+            assert test.pvalue <= 0.05, (task, learner)

@@ -25,7 +25,9 @@ from farroom_agents.parts.rewards import Bonus
 
 class E3BConfig(PredictionConfig):
     features: int = Field(64, ge=1, le=1024, description="Width of the learned features.")
-    ridge: PositiveFloat = Field(0.1, description="The smaller, the more a new direction earns.")
+    ridge: PositiveFloat = Field(
+        0.1, description="Ridge term (lambda) of the episode's covariance."
+    )
 
 
 def elliptical_bonus(inverse: Tensor, feature: Tensor) -> tuple[Tensor, Tensor]:

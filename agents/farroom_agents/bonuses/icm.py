@@ -30,10 +30,10 @@ class ICMConfig(PredictionConfig):
     preset = "icm"
     features: int = Field(64, ge=1, le=16_384, description="Width of the learned features.")
     feature_learning_rate: NonNegativeFloat = Field(
-        3e-5, description="The features' step size. At 0 they stay random."
+        3e-5, description="Learning rate of the features. At 0 they stay random."
     )
     input_cost: NonNegativeFloat = Field(
-        0.0, description="The inverse loss that an input must save."
+        0.0, description="L1 penalty on a gate for each input. At 0 there are no gates."
     )
 
 

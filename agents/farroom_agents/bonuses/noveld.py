@@ -23,8 +23,10 @@ FORGOTTEN = -1
 
 
 class NovelDConfig(RNDConfig):
-    alpha: Fraction = Field(0.5, description="How much of the last state's novelty is taken off.")
-    episode_memory: int = Field(512, ge=1, le=8192, description="Steps that an episode remembers.")
+    alpha: Fraction = Field(0.5, description="Share of the previous state's novelty to subtract.")
+    episode_memory: int = Field(
+        512, ge=1, le=8192, description="Steps looked back to tell a first visit."
+    )
 
 
 def novelty_gain(before: Tensor, after: Tensor, alpha: float) -> Tensor:

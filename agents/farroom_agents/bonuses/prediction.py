@@ -17,9 +17,13 @@ class PredictionConfig(BonusConfig):
     bonus_width: int = Field(
         128, ge=1, le=16_384, description="Units in the bonus's hidden layers."
     )
-    bonus_learning_rate: PositiveFloat = Field(3e-3, description="Adam's step size for the bonus.")
-    bonus_batch_size: PositiveInt = Field(128, description="Samples in one of its gradient steps.")
-    bonus_share: float = Field(0.25, gt=0, le=1, description="Share of new steps it trains on.")
+    bonus_learning_rate: PositiveFloat = Field(
+        3e-3, description="Learning rate of the bonus's network."
+    )
+    bonus_batch_size: PositiveInt = Field(128, description="Samples in one minibatch of the bonus.")
+    bonus_share: float = Field(
+        0.25, gt=0, le=1, description="Share of new steps that the bonus trains on."
+    )
 
 
 def squared_error(predicted: Tensor, target: Tensor) -> Tensor:

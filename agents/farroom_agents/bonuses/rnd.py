@@ -23,7 +23,7 @@ WHITENING_LIMIT = 5.0
 
 class RNDConfig(PredictionConfig):
     preset = "rnd"
-    features: int = Field(32, ge=1, le=16_384, description="Width of the target's output.")
+    features: int = Field(32, ge=1, le=16_384, description="Width of the target network's output.")
 
 
 class RND(PredictionBonus):

@@ -32,10 +32,14 @@ EVIDENCE = 1000
 class SubspaceConfig(BonusConfig):
     preset = "subspace"
     tables: int = Field(16, ge=1, le=256, description="How many subspaces are counted.")
-    inputs: int = Field(16, ge=1, le=1024, description="Inputs that each of them reads.")
+    inputs: int = Field(16, ge=1, le=1024, description="Inputs in each subspace.")
     resolution: PositiveFloat = Field(1.0, description="Inputs are rounded to 1 / this.")
-    least_persistence: float = Field(0.25, le=1, description="Inputs with less are dropped.")
-    quantile: Fraction = Field(0.75, description="Which of a state's counts sets its bonus.")
+    least_persistence: float = Field(
+        0.25, le=1, description="Drop an input whose one-step autocorrelation is below this."
+    )
+    quantile: Fraction = Field(
+        0.75, description="The quantile of a state's counts that sets its bonus."
+    )
 
 
 def persistence(variance: Tensor, squared_change: Tensor) -> Tensor:

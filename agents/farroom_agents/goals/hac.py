@@ -43,25 +43,25 @@ EVALUATION_EPSILON = 0.01
 
 class HACConfig(NetworkConfig):
     preset = "hac"
-    subgoals: int = Field(256, ge=2, le=4096, description="The most observations that it can name.")
+    subgoals: int = Field(
+        256, ge=2, le=4096, description="The most distinct observations that can be subgoals."
+    )
     patience: int = Field(8, ge=1, le=256, description="Steps that the worker has for a subgoal.")
     penalty: NonNegativeFloat = Field(0.05, description="What a missed subgoal costs the manager.")
     tested: Fraction = Field(0.3, description="The share of subgoals pursued without noise.")
     discount: Fraction = Field(0.8, description="The manager's discount, per subgoal.")
     worker_discount: Fraction = Field(0.8, description="The worker's discount, per step.")
-    worker_epsilon: Fraction = Field(0.4, description="Its chance of a random action.")
-    final_epsilon: Fraction = Field(
-        0.2, description="The manager's chance of exploring in the end."
-    )
+    worker_epsilon: Fraction = Field(0.4, description="The worker's epsilon.")
+    final_epsilon: Fraction = Field(0.2, description="The manager's final epsilon.")
     rarity: NonNegativeFloat = Field(
-        2.0, description="It explores in proportion to visits ** -this."
+        2.0, description="The manager explores subgoals in proportion to visits ** -this."
     )
     rollout: int = Field(16, ge=1, le=256, description="Steps of each copy between updates.")
     replay_ratio: PositiveFloat = Field(2.0, description="Samples learned from per step taken.")
-    capacity: PositiveInt = Field(20_000, description="Frames in the replay memory.")
-    batch_size: PositiveInt = Field(128, description="Samples in one gradient step.")
-    learning_rate: PositiveFloat = Field(3e-3, description="The worker's step size.")
-    manager_learning_rate: PositiveFloat = Field(3e-3, description="The manager's.")
+    capacity: PositiveInt = Field(20_000, description="Frames in the replay buffer.")
+    batch_size: PositiveInt = Field(128, description="Samples in one minibatch.")
+    learning_rate: PositiveFloat = Field(3e-3, description="The worker's learning rate.")
+    manager_learning_rate: PositiveFloat = Field(3e-3, description="The manager's learning rate.")
 
 
 def worker_targets(reached: Tensor, next_value: Tensor, discount: Tensor) -> Tensor:

@@ -28,10 +28,18 @@ Rows = tuple[Tensor, Tensor, Tensor]
 
 class AdversarialConfig(PPOConfig, ShownConfig):
     preset = "adversarial"
-    discriminator_width: int = Field(64, ge=1, le=16_384, description="Units in its hidden layers.")
-    discriminator_learning_rate: PositiveFloat = Field(1e-3, description="Its step size.")
-    discriminator_batch_size: PositiveInt = Field(128, description="Samples of each side per step.")
-    discriminator_share: float = Field(0.25, gt=0, le=1, description="Share of steps it trains on.")
+    discriminator_width: int = Field(
+        64, ge=1, le=16_384, description="Units in the discriminator's hidden layers."
+    )
+    discriminator_learning_rate: PositiveFloat = Field(
+        1e-3, description="The discriminator's learning rate."
+    )
+    discriminator_batch_size: PositiveInt = Field(
+        128, description="Expert samples, and as many of the learner's, in a minibatch."
+    )
+    discriminator_share: float = Field(
+        0.25, gt=0, le=1, description="Share of new steps that the discriminator trains on."
+    )
 
 
 def discriminator_loss(expert: Tensor, learner: Tensor) -> Tensor:

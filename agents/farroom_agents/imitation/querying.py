@@ -20,9 +20,13 @@ from farroom_agents.imitation.cloning import Cloning, CloningConfig
 
 class QueryingConfig(CloningConfig):
     preset = "querying"
-    queries: PositiveInt = Field(50_000, description="Labels to ask for, if the budget allows.")
+    queries: PositiveInt = Field(
+        50_000, description="Expert labels to ask for, if the budget allows."
+    )
     rollout: int = Field(32, ge=1, le=65_536, description="Steps of each copy in a round.")
-    first_updates: PositiveInt = Field(300, description="Gradient steps on the demonstrations.")
+    first_updates: PositiveInt = Field(
+        300, description="Gradient steps on the demonstrations before the first round."
+    )
     replay_ratio: PositiveFloat = Field(32.0, description="Samples learned from per new label.")
 
     @model_validator(mode="after")

@@ -28,10 +28,14 @@ UPDATES_PER_ITERATION = 100
 
 class SeqGANConfig(AdversarialConfig):
     preset = "seqgan"
-    updates: NonNegativeInt = Field(2000, description="Steps of maximum likelihood to begin with.")
-    cloning_learning_rate: PositiveFloat = Field(1e-3, description="Their step size.")
+    updates: NonNegativeInt = Field(
+        2000, description="Gradient steps of maximum-likelihood pretraining."
+    )
+    cloning_learning_rate: PositiveFloat = Field(
+        1e-3, description="Learning rate of the pretraining."
+    )
     warm_up_share: Fraction = Field(
-        0.1, description="The budget's share for the discriminator alone."
+        0.1, description="Share of the budget in which only the discriminator learns."
     )
 
 

@@ -32,8 +32,10 @@ PROBE_FRAMES, PROBE_UPDATES = 1024, 300
 
 class ThirdPersonConfig(AdversarialConfig):
     preset = "third-person"
-    domain_weight: NonNegativeFloat = Field(2.0, description="How hard features hide the view.")
-    view_learning_rate: PositiveFloat = Field(3e-3, description="The view classifier's step size.")
+    domain_weight: NonNegativeFloat = Field(2.0, description="Weight of the domain confusion loss.")
+    view_learning_rate: PositiveFloat = Field(
+        3e-3, description="Learning rate of the viewpoint classifier."
+    )
     features: int = Field(2, ge=1, le=1024, description="Width of a frame's features.")
 
 

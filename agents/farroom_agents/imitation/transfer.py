@@ -33,7 +33,7 @@ class TransferConfig(AdversarialConfig):
         None, description="Steps for AIRL; at most, and by default, half of the budget."
     )
     fresh_entropy_weight: NonNegativeFloat = Field(
-        0.3, description="The fresh learner's at first, so that it looks around. It falls to 0."
+        0.3, description="The fresh learner's first entropy weight. It falls to 0."
     )
     reward: Literal["recovered", "constant"] = Field(
         "recovered", description="What the fresh learner is paid. A constant is the control."

@@ -57,7 +57,8 @@ class Optimiser(Stateful):
         ]
         diagnostics, excess, traced = {}, None, tracing()
         if self._max_norm is not None:
-            norm = torch.stack(torch._foreach_norm(gradients)).norm()
+            norms = [g.norm() for g in gradients] if traced else torch._foreach_norm(gradients)
+            norm = torch.stack(norms).norm()
             diagnostics["gradient_norm"], excess = norm, (norm / self._max_norm).clamp_(min=1)
             if traced:
                 gradients, excess = [gradient / excess for gradient in gradients], None

@@ -25,13 +25,17 @@ from farroom_agents.starts.retracing import retrace
 
 
 class BackwardConfig(PPOConfig):
-    pass_mark: Fraction = Field(0.3, description="The share of successes that moves the starts.")
-    exam: PositiveInt = Field(16, description="The fewest episodes over which that is judged.")
+    pass_mark: Fraction = Field(0.3, description="The success rate that moves the starts back.")
+    exam: PositiveInt = Field(
+        16, description="The fewest episodes over which the success rate is measured."
+    )
     stride: PositiveInt = Field(4, description="Steps by which the starts move back.")
     window: PositiveInt = Field(
         16, description="Starts lie within this many steps of the earliest."
     )
-    slack: NonNegativeInt = Field(30, description="Steps allowed beyond the demonstration's.")
+    slack: NonNegativeInt = Field(
+        30, description="Steps that an episode may take beyond the demonstration's."
+    )
     revision: Fraction = Field(0.1, description="The share of starts anywhere after the earliest.")
 
 

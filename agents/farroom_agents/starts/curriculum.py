@@ -15,9 +15,13 @@ from farroom_agents.starts.restarted import Restarted
 
 
 class CurriculumConfig(PPOConfig):
-    pass_mark: Fraction = Field(0.6, description="The share of successes that passes a rung.")
-    exam: PositiveInt = Field(64, description="The fewest episodes over which that is judged.")
-    revision: Fraction = Field(0.2, description="The share of copies on an easier rung.")
+    pass_mark: Fraction = Field(
+        0.6, description="The success rate that advances to the next stage."
+    )
+    exam: PositiveInt = Field(
+        64, description="The fewest episodes over which the success rate is measured."
+    )
+    revision: Fraction = Field(0.2, description="Share of copies that replay an easier stage.")
 
 
 class Curriculum(Restarted):

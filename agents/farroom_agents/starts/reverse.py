@@ -24,10 +24,14 @@ LAST_RESORT = 1e-30
 
 class ReverseConfig(PPOConfig):
     preset = "ppo-reverse"
-    too_hard: Fraction = Field(0.1, description="A start that succeeds less often is dropped.")
-    too_easy: Fraction = Field(0.9, description="So is one that succeeds more often.")
+    too_hard: Fraction = Field(
+        0.1, description="Drop a start whose success rate is below this (R_min)."
+    )
+    too_easy: Fraction = Field(
+        0.9, description="Drop a start whose success rate is above this (R_max)."
+    )
     walk: PositiveInt = Field(32, description="Steps in each random walk.")
-    round_rollouts: PositiveInt = Field(3, description="Rollouts in a round.")
+    round_rollouts: PositiveInt = Field(3, description="Rollouts before new starts are chosen.")
     old_share: Fraction = Field(
         1 / 3, description="The share of starts that are earlier good ones."
     )

@@ -7,6 +7,8 @@ so a later trial pays for the tracing and never loads the compiler.
 
 import hashlib
 import os
+import re
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +17,8 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 from torch.fx import GraphModule
-from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
+from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing, get_proxy_mode, make_fx
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 Result = TypeVar("Result")
@@ -29,18 +32,48 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "farroom", "compiled")
 
 
+class _UndoLog(TorchDispatchMode):
+    """Tracing runs the step, and its writes are undone: a resumed trial traces at another step."""
+
+    _earlier: list[tuple[Tensor, Tensor]]
+
+    def __enter__(self) -> Any:
+        self._earlier = []
+        return super().__enter__()  # type: ignore[no-untyped-call]
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        arguments = func._schema.arguments
+        given = dict(zip((argument.name for argument in arguments), args, strict=False)) | (
+            kwargs or {}
+        )
+        for argument in arguments:
+            if argument.alias_info and argument.alias_info.is_write:
+                with disable_proxy_modes_tracing():
+                    targets = [tensor.detach() for tensor in tree_flatten(given[argument.name])[0]]
+                    self._earlier += [(tensor, tensor.clone()) for tensor in targets]
+        return func(*args, **(kwargs or {}))
+
+    def undo(self) -> None:
+        for tensor, value in reversed(self._earlier):
+            tensor.copy_(value)
+
+
 def compile_step(step: Callable[..., Result], examples: list[Tensor]) -> Callable[..., Result]:
     """`step` takes tensors like `examples`, and returns tensors in tuples and dictionaries."""
     returned: list[Any] = []
+    writes = _UndoLog()
 
     def flat_step(*inputs: Tensor) -> list[Tensor]:
-        returned[:] = tree_flatten(step(*inputs))
+        with writes:
+            returned[:] = tree_flatten(step(*inputs))
         return [leaf for leaf in returned[0] if isinstance(leaf, Tensor)]
 
     examples = [
         example.detach().clone(memory_format=torch.contiguous_format) for example in examples
     ]
-    graph = make_fx(flat_step, tracing_mode="fake", _allow_non_fake_inputs=True)(*examples)
+    with torch.random.fork_rng([]):
+        graph = make_fx(flat_step)(*examples)
+    writes.undo()
     reached = _lift_constants(graph)
     library = _load(graph, [*reached, *examples])
     leaves, structure = returned
@@ -78,14 +111,17 @@ def _lift_constants(module: GraphModule) -> list[Tensor]:
 
 def _load(graph: GraphModule, inputs: list[Tensor]) -> Any:
     layout = [(tensor.shape, tensor.stride(), tensor.dtype) for tensor in inputs]
-    machine = (torch.__version__, torch.backends.cpu.get_cpu_capability(), torch.get_num_threads())
+    # The compiler targets this very processor, and nodes of a cluster may share a home folder.
+    flags = re.search(r"^(flags|Features).*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    machine = (torch.__version__, flags and flags[0], torch.get_num_threads())
     digest = hashlib.sha256(repr((graph.code, layout, machine)).encode()).hexdigest()[:32]
     file = cache_folder() / f"{digest}.pt2"
     file.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(file.with_suffix(".lock")):
         if not file.exists():
             draft = file.with_name(f"draft-{file.name}")
-            with torch.random.fork_rng([]), torch.no_grad():
+            with torch.random.fork_rng([]), torch.no_grad(), warnings.catch_warnings():
+                warnings.simplefilter("ignore", FutureWarning)  # Torch's, about its own code.
                 program = torch.export.export(graph, tuple(tensor.clone() for tensor in inputs))
                 torch._inductor.aoti_compile_and_package(program, package_path=str(draft))
             draft.replace(file)

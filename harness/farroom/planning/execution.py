@@ -3,13 +3,19 @@
 Each choice follows from the trial and the machine, never from the rest of the plan.
 """
 
+import os
+import shutil
 from collections.abc import Iterable
 from functools import cache
 
 import torch
 
 from farroom.planning.agents import ResolvedAgent
+from farroom.planning.releases import is_built_in
 from farroom.planning.tasks import Task
+
+LEAST_COMPILED_STEPS = 10_000_000
+"""From this budget on, one trial saves about what compiling costs with a cold cache."""
 
 
 def execution_of(
@@ -22,9 +28,22 @@ def execution_of(
         "cuda_graphs": task.settings.cuda_graphs and device == "cuda" and capturable,
         "overlap": task.settings.overlap,
     }
+    if device == "cpu" and capturable and _compiles(task, entrant, modules):
+        execution["compiled"] = True
     if getattr(entrant.config, "bfloat16", False) == "auto":
         execution["bfloat16"] = device == "cpu" and has_native_bfloat16()
     return execution
+
+
+def _compiles(task: Task, entrant: ResolvedAgent, modules: Iterable[str]) -> bool:
+    """Unasked, only built-in code is compiled: a capture misses state that is kept in Python."""
+    wanted = task.settings.compile
+    if wanted is None:
+        blueprint, steps = task.blueprint, task.steps or 0
+        small = blueprint.tensor_program and not blueprint.spaces.pixels
+        pays = small and not entrant.agent.needs and steps >= LEAST_COMPILED_STEPS
+        wanted = pays and all(map(is_built_in, modules))
+    return wanted and shutil.which(os.environ.get("CXX", "g++")) is not None
 
 
 def has_teacher(task: Task, entrant: ResolvedAgent) -> bool:

@@ -25,6 +25,7 @@ class TaskSettings(TeachingSettings):
     low: float | None = None
     high: float | None = None
     cuda_graphs: bool = False
+    compile: bool | None = None
     overlap: bool = False
     agents: list[str] | None = None
     withhold: list[Grant] = Field(default_factory=list)
