@@ -110,8 +110,8 @@ class Platformer(TensorEnvironment[State]):
             self._first_views = self._first_views[:1]
         self._only_start = State(self._starts[:1].repeat(setup.copies))
         self._level_rng = CounterRNG(setup, "level")
-        # By step number: a look-up is faster than an integer remainder.
-        self._phases = torch.arange(horizon + 1, device=setup.device) % PERIOD
+        # By step number: a look-up is faster than a remainder, and int32 matches the tables.
+        self._phases = torch.arange(horizon + 1, device=setup.device).int() % PERIOD
 
     @classmethod
     def blueprint(cls, config: PlatformerConfig) -> Blueprint:

@@ -59,7 +59,7 @@ class Tables:
         self.player = join([view.player for view in views])
         places = _offsets([len(view.terrain) for view in views])
         poses = _offsets([len(view.player) for view in views])
-        self.place = join([view.place for view in views], places)
+        self.place = join([view.place for view in views], places).int()
         self.pose = join([view.pose for view in views], poses)
 
     def locate(self, body: int) -> tuple[int, int]:
