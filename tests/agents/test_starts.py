@@ -5,8 +5,9 @@ import pytest
 import torch
 
 import farroom
+from farroom.api import Setup
 from farroom.results import store
-from farroom_agents.starts.archive import ENTRY, ROOT, Archive, Trails, selection_weights
+from farroom_agents.starts.archive import ENTRY, ROOT, Archive, StepTree, Visit, selection_weights
 from farroom_agents.starts.attempts import Attempts
 from farroom_agents.starts.reverse import grade
 from farroom_suites.envs.maze.environment import Maze, MazeConfig
@@ -28,30 +29,63 @@ from tests.trials import (
 SHORT_LEVEL = {"difficulty": 2, "length": 2, "sticky": 0.25}
 
 
-def test_selection_favours_rare_places_high_scores_and_the_latest_level():
-    entries = np.zeros(4, ENTRY)
-    entries["level"], entries["cell"] = [1, 1, 1, 0], [5, 5, 6, 5]
-    entries["score"], entries["seen"] = [0, 9, 0, 0], [0, 3, 8, 0]
-    assert selection_weights(entries) == pytest.approx([1 / (2 * 2), 1 / 4, 1 / 9, 0.1])
+def weights(**columns):
+    entries = np.zeros(len(columns["cell"]), ENTRY)
+    for name, column in columns.items():
+        entries[name] = column
+    return selection_weights(entries)
 
 
-def test_the_archive_keeps_the_higher_score_and_then_the_shorter_way():
-    archive, state = Archive(), [0, 0, 0, 7, 3]
-    ways = [(0, 9), (0, 9), (0, 10), (0, 8), (1, 50), (0, 1)]
-    kept = [archive.offer(state, *way, node)[1] for node, way in enumerate(ways)]
-    assert kept == [True, False, False, True, True, False]
-    assert archive.entries[["score", "steps", "node"]].tolist() == [(1, 50, 4)]
-    assert archive.offer([0, 0, 1, 7, 3], 0, 99, 9) == (1, True)
-    snapshots = torch.randn(2, 100)
-    archive.keep([1, 0], snapshots)
-    assert torch.equal(archive.snapshots([1, 0]), snapshots)
+def test_selection_favours_rare_cells_rare_rooms_and_the_latest_level():
+    found = weights(level=[1, 1, 1, 0], room=[0, 0, 1, 0], cell=[5, 6, 7, 5], seen=[0, 3, 8, 0])
+    assert found == pytest.approx([1 / 2, 1 / (4 * 2), 1 / (9 * 3), 0.1])
 
 
-def test_a_trail_leads_back_through_its_branches():
-    trails = Trails()
+def test_selection_favours_items_found_and_shuns_those_wasted_but_not_those_spent_on_progress():
+    # A key in the high bit, and a shut door in the low one.
+    start, key, door_opened = 0b01, 0b11, 0b10
+    found = weights(carried=[start, key, door_opened, door_opened], cell=[0, 1, 1, 2])
+    assert found == pytest.approx([0.1, 1, 0.01, 1])
+
+
+def offer_all(offers):
+    """The node that the archive holds for one cell, after each (score, steps, survived)."""
+    archive, held = Archive(), []
+    for node, (score, steps, survived) in enumerate(offers):
+        snapshot = torch.randn(100)
+        archive.offer(Visit([0, 0, 0, 7, 3], score, steps, node), snapshot, survived=survived)
+        held += archive.entries["node"].tolist()
+        assert torch.equal(archive.snapshots([0])[0], snapshot) == (held[-1] == node)
+    return held
+
+
+def test_the_archive_keeps_the_higher_score_and_then_the_shorter_trajectory():
+    offers = [(0, 9), (0, 9), (0, 10), (0, 8), (1, 50), (0, 1)]
+    assert offer_all([(*offer, True) for offer in offers]) == [0, 0, 0, 3, 4, 4]
+
+
+def test_a_state_that_its_run_did_not_survive_holds_a_cell_only_until_another_comes():
+    assert offer_all([(5, 1, False), (0, 9, False), (0, 20, True), (5, 1, False)]) == [0, 1, 2, 2]
+
+
+def test_cells_that_proved_safe_on_a_deadly_level_can_be_survived():
+    trial = start("go-explore", 8192, Platformer, {"difficulty": 4}, seed=0)
+    complete(trial)
+    archive = trial.agent.archive
+    rows = np.flatnonzero(archive.entries["survived"]).tolist()
+    env = Platformer(Platformer.Config(difficulty=4), Setup(len(rows), 0, CPU))
+    env.restore(torch.ones(len(rows), dtype=torch.bool), archive.snapshots(rows), anew=True)
+    assert 100 < len(rows) < len(archive.entries)
+    for _ in range(2):
+        step = env.step(env.expert())
+        assert (step.terminated & ~step.facts.success).float().mean() < 0.02
+
+
+def test_the_step_tree_leads_back_through_its_branches():
+    tree = StepTree()
     for parents, actions in (([ROOT, ROOT], [1, 2]), ([1, 0], [3, 4]), ([2, 2], [5, 6])):
-        trails.add(torch.tensor(parents), torch.tensor(actions), -torch.tensor(actions))
-    assert [field.tolist() for field in trails.path(5)] == [[2, 3, 6], [-2, -3, -6]]
+        tree.add(torch.tensor(parents), torch.tensor(actions), -torch.tensor(actions))
+    assert [field.tolist() for field in tree.path(5)] == [[2, 3, 6], [-2, -3, -6]]
 
 
 def test_an_episode_is_credited_to_the_start_that_it_began_from():

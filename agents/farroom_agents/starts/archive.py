@@ -1,8 +1,8 @@
-"""Go-Explore's memory: the best known way to each cell, and every step that was taken."""
+"""Go-Explore's memory: the best trajectory to each cell, and the tree of all steps taken."""
 
 import zlib
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,32 +17,62 @@ Key = tuple[int, int, int]
 ROOT = -1
 ENTRY = np.dtype(
     [
-        *((name, np.int64) for name in ("level", "carried", "cell", "lives")),
-        *((name, np.int64) for name in ("steps", "node", "seen")),
+        *((name, np.int64) for name in ("level", "carried", "cell", "room", "lives")),
+        *((name, np.int64) for name in ("steps", "node", "survived", "seen")),
         ("score", np.float64),
     ]
 )
-OLDER_LEVEL = 0.1
+BEHIND_WEIGHT, WASTEFUL_WEIGHT = 0.1, 0.01
 
 
-def key_of(state: list[int]) -> Key:
-    return state[TrueState.LEVEL], state[TrueState.CARRIED], state[TrueState.CELL]
+class Visit(NamedTuple):
+    """The end of a trajectory from the true start."""
+
+    state: list[int]
+    """The hint `true_state`."""
+    score: float
+    steps: int
+    node: int
+    """The trajectory's last step in the `StepTree`."""
+
+    @property
+    def key(self) -> Key:
+        state = self.state
+        return state[TrueState.LEVEL], state[TrueState.CARRIED], state[TrueState.CELL]
 
 
 def selection_weights(entries: NDArray[np.void]) -> NDArray[np.float64]:
-    """0.1 ** (levels behind) / (rank * sqrt((1 + seen) * (1 + seen at its place))).
+    """0.1 ** behind * 0.01 ** wasted / ((1 + seen) * sqrt(1 + seen in its room)), for each entry.
 
-    Entries that differ only in what is carried share a place, and rank there by score from 1.
+    Items are the bits of what is carried. `behind` counts the levels, and the items found, that
+    separate an entry from the most advanced. `wasted` is how many fewer items it holds than the
+    richest entry at the same position. A room's count is kept apart for each set of items.
     """
-    order = np.lexsort((-entries["score"], entries["cell"], entries["level"]))
-    ranked = entries[order]
-    begins = np.r_[True, (np.diff(ranked["cell"]) != 0) | (np.diff(ranked["level"]) != 0)]
-    place = begins.cumsum() - 1
-    rank = 1 + np.arange(len(order)) - np.flatnonzero(begins)[place]
-    seen_there = np.bincount(place, ranked["seen"])[place]
-    weights = np.empty(len(order))
-    weights[order] = 1 / (rank * np.sqrt((1 + ranked["seen"]) * (1 + seen_there)))
-    return np.asarray(weights * OLDER_LEVEL ** (entries["level"].max() - entries["level"]))
+    level, carried, seen = entries["level"], entries["carried"], entries["seen"]
+    found = np.bitwise_count(carried & ~carried[0]).astype(np.int64)
+    behind = level.max() - level + _group_max(found, level) - found
+    held = np.bitwise_count(carried).astype(np.int64)
+    wasted = _group_max(held, level, entries["cell"]) - held
+    room = _groups(level, carried, entries["room"])
+    rarity = 1 / ((1 + seen) * np.sqrt(1 + np.bincount(room, seen)[room]))
+    return np.asarray(BEHIND_WEIGHT**behind * WASTEFUL_WEIGHT**wasted * rarity)
+
+
+def _groups(*columns: NDArray[np.int64]) -> NDArray[np.intp]:
+    """A small number for each row, equal for rows that agree in every column."""
+    group = np.zeros(len(columns[0]), np.intp)
+    for column in columns:
+        values, index = np.unique(column, return_inverse=True)
+        group = group * len(values) + index
+    return group
+
+
+def _group_max(values: NDArray[np.int64], *columns: NDArray[np.int64]) -> NDArray[np.int64]:
+    """For each row, the greatest value among the rows that agree with it in every column."""
+    group = _groups(*columns)
+    most = np.zeros(group.max() + 1, np.int64)
+    np.maximum.at(most, group, values)
+    return most[group]
 
 
 def _bytes(snapshots: Tensor) -> Tensor:
@@ -50,7 +80,7 @@ def _bytes(snapshots: Tensor) -> Tensor:
 
 
 class Archive:
-    """A snapshot is kept as its compressed difference from the first."""
+    """One entry and one snapshot for each cell. Snapshots are compressed against the first."""
 
     def __init__(self) -> None:
         self._table = np.zeros(0, ENTRY)
@@ -62,23 +92,36 @@ class Archive:
     def entries(self) -> NDArray[np.void]:
         return self._table[: len(self._rows)]
 
-    def offer(self, state: list[int], score: float, steps: int, node: int) -> tuple[int, bool]:
-        """The cell's row, and whether this way to it is the best yet and needs its snapshot."""
-        row = self._rows.setdefault(key := key_of(state), len(self._rows))
+    def row(self, visit: Visit) -> int | None:
+        return self._rows.get(visit.key)
+
+    def accepts(self, visit: Visit, *, survived: bool) -> bool:
+        """Whether the visit would replace its cell's entry.
+
+        An entry whose run did not survive it may be doomed, and yields to any visit. Another yields
+        only to a visit that was survived too, and has a higher score or the same in fewer steps.
+        """
+        row, table = self.row(visit), self._table
+        if row is None or not table["survived"][row]:
+            return True
+        best = float(table["score"][row]), -int(table["steps"][row])
+        return survived and (visit.score, -visit.steps) > best
+
+    def offer(self, visit: Visit, snapshot: Tensor, *, survived: bool) -> None:
+        if not self.accepts(visit, survived=survived):
+            return
+        row = self._rows.setdefault(visit.key, len(self._rows))
         if row == len(self._packed):
             self._packed.append(b"")
-            if row == len(self._table):
-                self._table = np.concatenate([self._table, np.zeros(1 + row, ENTRY)])
-        elif (score, -steps) <= (self._table["score"][row], -self._table["steps"][row]):
-            return row, False
-        self._table[row] = (*key, state[TrueState.LIVES], steps, node, 0, score)
-        return row, True
-
-    def keep(self, rows: list[int], snapshots: Tensor) -> None:
+        if row == len(self._table):
+            self._table = np.concatenate([self._table, np.zeros(1 + row, ENTRY)])
         if not len(self._first):
-            self._first = snapshots[0].cpu().clone()
-        for row, change in zip(rows, _bytes(snapshots) ^ _bytes(self._first), strict=True):
-            self._packed[row] = zlib.compress(change.numpy().tobytes(), 1)
+            self._first = snapshot.cpu().clone()
+        room, lives = visit.state[TrueState.ROOM], visit.state[TrueState.LIVES]
+        trajectory = visit.steps, visit.node, survived, self._table["seen"][row], visit.score
+        self._table[row] = (*visit.key, room, lives, *trajectory)
+        change = _bytes(snapshot) ^ _bytes(self._first)
+        self._packed[row] = zlib.compress(change.numpy().tobytes(), 1)
 
     def snapshots(self, rows: list[int]) -> Tensor:
         content = bytearray().join(zlib.decompress(self._packed[row]) for row in rows)
@@ -102,8 +145,8 @@ class Archive:
         self._first = state["first"].cpu()
 
 
-class Trails(Stateful):
-    """A tree of steps. Each has its parent, its action and a fingerprint of where it led."""
+class StepTree(Stateful):
+    """Every step taken, with its parent, its action and a hash of the next observation."""
 
     saved = ("steps", "size")
     BYTES_PER_STEP = 24
@@ -112,7 +155,7 @@ class Trails(Stateful):
         self.steps = torch.zeros(0, 3, dtype=torch.int64)
         self.size = 0
 
-    def add(self, parents: Tensor, actions: Tensor, prints: Tensor) -> Tensor:
+    def add(self, parents: Tensor, actions: Tensor, fingerprints: Tensor) -> Tensor:
         """[B] each. Returns the new steps' nodes."""
         nodes = torch.arange(self.size, self.size + len(parents))
         self.size += len(parents)
@@ -120,7 +163,7 @@ class Trails(Stateful):
             self.steps = torch.cat(
                 [self.steps, self.steps.new_zeros(self.size // 4 + len(nodes), 3)]
             )
-        self.steps[nodes] = torch.stack([parents, actions, prints], 1)
+        self.steps[nodes] = torch.stack([parents, actions, fingerprints], 1)
         return nodes
 
     def path(self, node: int) -> tuple[Tensor, Tensor]:

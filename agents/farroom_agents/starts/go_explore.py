@@ -1,13 +1,19 @@
 """Go-Explore's exploration phase (Ecoffet et al., 2019): return to a cell, then explore from it.
 
-The archive keeps the highest-scoring, then shortest, way to each cell. Cells come from the true
-state: the level, the place and what is carried. A run ends at a lost life, and a cell's count
-restarts when a better way to it is found. Unlike the paper: Montezuma's cells count the doors that
-are shut instead of recording where keys were found; selection favours rare places and high scores
-instead of missing neighbours; and the archive changes after every step, not after a batch of runs.
+The archive keeps the highest-scoring, then shortest, trajectory to each cell. Cells come from the
+true state: the level, the position and what is carried. A run of exploration ends at a lost life.
 
-It learns no policy, so what is evaluated is its random play from the true start. What it found is
-its trajectory.
+Unlike the paper:
+- Montezuma's cells record which keys have been found and how many doors are shut, instead of where
+  each held key was found.
+- A state replaces a cell's entry for good only if its run then survives for a while. The shortest
+  way past a hazard is otherwise the one that runs into it, and the cell is useless to return to.
+- Selection favours rarely seen cells and rooms, and those with the most items found and held. It
+  ignores missing neighbours, and counts are never reset.
+- The archive changes during runs, not after a batch of them.
+
+It learns no policy, so what is evaluated is its random play from the true start. Its result is its
+best trajectory.
 """
 
 from typing import Any
@@ -29,14 +35,19 @@ from farroom.api import (
     TrueState,
 )
 from farroom_agents.parts.fingerprints import Fingerprints
-from farroom_agents.starts.archive import ROOT, Archive, Trails, selection_weights
+from farroom_agents.starts.archive import ROOT, Archive, StepTree, Visit, selection_weights
 
 STEPS_PER_ITERATION = 32
 
 
 class GoExploreConfig(AgentConfig):
-    run_steps: PositiveInt = Field(100, description="Steps of exploring after each return.")
-    repeat: Fraction = Field(0.9, description="The chance of repeating the last random action.")
+    run_steps: PositiveInt = Field(
+        100, description="Steps of random exploration after each return to a cell."
+    )
+    repeat: Fraction = Field(0.9, description="Probability of repeating the last random action.")
+    survival: Fraction = Field(
+        0.25, description="Share of run_steps that a run must outlive a state to prove it safe."
+    )
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
@@ -52,17 +63,19 @@ class GoExplore(Agent):
     needs = frozenset({"state_resets", "true_state"})
     reported = ("archive_cells", "level", "best_score")
     saved = (
-        *("archive", "trails", "best", "_score", "_steps", "_node"),
-        *("_lives", "_row", "_left", "_action", "_origin"),
+        *("archive", "tree", "best", "_score", "_steps", "_node"),
+        *("_lives", "_row", "_left", "_action", "_origin", "_pending"),
     )
 
     def __init__(self, config: GoExploreConfig, context: Context) -> None:
         super().__init__(config, context)
-        self.archive, self.trails = Archive(), Trails()
+        self.archive, self.tree = Archive(), StepTree()
         self.best = (0.0, 0, ROOT)  # The score, minus the steps, and the node.
         self._origin = torch.empty(0, device=context.device)
         self._fingerprints = Fingerprints(context.spaces.shape, context.device)
-        # Each copy's way from the true start, and its run. All of this stays on the host.
+        # (copy, the fields of a Visit, snapshot) of states whose runs have yet to survive them.
+        self._pending: tuple[tuple[int, tuple[Any, ...], Tensor], ...] = ()
+        # Each copy's trajectory and present run. All of this stays on the host.
         self._score = torch.zeros(context.copies, dtype=torch.float64)
         self._steps, self._lives = torch.zeros(2, context.copies, dtype=torch.int64)
         self._node, self._row = torch.full((2, context.copies), ROOT)
@@ -75,12 +88,12 @@ class GoExplore(Agent):
 
     @classmethod
     def memory_bytes(cls, config: GoExploreConfig, spaces: Spaces, budget: int) -> int:
-        return 3 * Trails.BYTES_PER_STEP * budget
+        return 3 * StepTree.BYTES_PER_STEP * budget
 
     def iterate(self, env: TrainingEnvironment) -> Diagnostics:
         copies, device = self.context.copies, self.context.device
         picks: list[int] = []
-        if not env.steps:  # Starts may differ, and every way must begin at one of them.
+        if not env.steps:  # Starts may differ, and all trajectories must begin at the same one.
             self._origin = env.snapshot(torch.zeros(1, dtype=torch.int64, device=device))[0]
             self._restart(env, torch.ones(copies, dtype=torch.bool))
         for _ in range(STEPS_PER_ITERATION):
@@ -95,7 +108,7 @@ class GoExplore(Agent):
         return {**self.report(), "best_steps": -self.best[1]}
 
     def _explore(self, env: TrainingEnvironment) -> Tensor:
-        """One step of every copy. Returns whose runs are over."""
+        """One step of every copy. Returns a mask of the copies whose runs are over."""
         context = self.context
         changes = torch.rand(context.copies) >= self.config.repeat
         self._action = torch.randint_like(self._action, context.spaces.actions).where(
@@ -103,8 +116,8 @@ class GoExplore(Agent):
         )
         step = env.step(self._action.to(context.device))
         state = step.facts.hints["true_state"].cpu()
-        prints = self._fingerprints(step.final_observation).cpu()
-        self._node = self.trails.add(self._node, self._action, prints)
+        fingerprints = self._fingerprints(step.final_observation).cpu()
+        self._node = self.tree.add(self._node, self._action, fingerprints)
         self._score += step.reward.cpu()
         self._steps += 1
         self._left -= 1
@@ -112,24 +125,41 @@ class GoExplore(Agent):
         ended = (step.terminated | step.truncated).cpu() | (lives < self._lives)
         self._lives = lives
 
-        improved: dict[int, int] = {}  # The copy that holds each row's best way.
-        ways = (field.tolist() for field in (self._score, self._steps, self._node))
-        rows = self._row.tolist()
-        for copy, (gone, own, score, steps, node) in enumerate(
-            zip(ended.tolist(), state.tolist(), *ways, strict=True)
-        ):
-            self.best = max(self.best, (score, -steps, node))
-            if not gone:
-                row, better = self.archive.offer(own, score, steps, node)
-                self.archive.entries["seen"][row] += row != rows[copy]
+        over = torch.logical_or(ended, self._left <= 0)
+        trajectories = (field.tolist() for field in (self._score, self._steps, self._node))
+        visits = list(map(Visit, state.tolist(), *trajectories))
+        self.best = max(self.best, *((visit.score, -visit.steps, visit.node) for visit in visits))
+        self._update_archive(env, visits, ended.tolist(), over.tolist())
+        return over
+
+    def _update_archive(
+        self, env: TrainingEnvironment, visits: list[Visit], ended: list[bool], over: list[bool]
+    ) -> None:
+        """Count the visits, and offer each promising state once its run survives it or ends."""
+        archive, rows, promising = self.archive, self._row.tolist(), []
+        for copy, visit in enumerate(visits):
+            if ended[copy]:
+                continue
+            if (row := archive.row(visit)) is not None:
+                archive.entries["seen"][row] += row != rows[copy]
                 rows[copy] = row
-                if better:
-                    improved[row] = copy
+            if archive.accepts(visit, survived=True):
+                promising.append(copy)
         self._row = torch.tensor(rows)
-        if improved:
-            holders = torch.tensor(list(improved.values()), device=context.device)
-            self.archive.keep(list(improved), env.snapshot(holders))
-        return torch.logical_or(ended, self._left <= 0)
+        if promising:
+            snapshots = env.snapshot(torch.tensor(promising, device=self.context.device)).cpu()
+            fields = (tuple(visits[copy]) for copy in promising)
+            self._pending += tuple(zip(promising, fields, snapshots, strict=True))
+
+        waiting, proof = [], self.config.survival * self.config.run_steps
+        for pending in self._pending:
+            copy, visit = pending[0], Visit(*pending[1])
+            survived = not ended[copy] and visits[copy].steps - visit.steps >= proof
+            if survived or over[copy]:
+                archive.offer(visit, pending[2], survived=survived)
+            else:
+                waiting.append(pending)
+        self._pending = tuple(waiting)
 
     def _restart(self, env: TrainingEnvironment, over: Tensor) -> None:
         self._score[over], self._steps[over], self._node[over] = 0, 0, ROOT
@@ -160,11 +190,11 @@ class GoExplore(Agent):
         return self.best[0] > 0
 
     def best_way(self) -> tuple[Tensor, Tensor, Tensor]:
-        """The snapshot of its start, its actions, and a fingerprint of where each led."""
-        return self._origin, *self.trails.path(self.best[2])
+        """The best trajectory's starting snapshot, its actions and its observations' hashes."""
+        return self._origin, *self.tree.path(self.best[2])
 
     def trajectory(self) -> Tensor:
-        return self.trails.path(self.best[2])[0]
+        return self.tree.path(self.best[2])[0]
 
     def report(self) -> dict[str, float]:
         levels = self.archive.entries["level"]

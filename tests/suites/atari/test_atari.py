@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 
-from farroom.api import Setup
+from farroom.api import Setup, TrueState
 from farroom.planning.suite_file import read_suite
 from farroom.planning.tasks import resolve_task
 from farroom_suites.envs.atari import expert, games, montezuma
@@ -53,16 +53,40 @@ def test_a_recorded_playthrough_gives_each_reward_71500_points_and_24_rooms():
     actions, rewards = torch.from_numpy(np.loadtxt(file, int, delimiter=",", skiprows=1)).T
     env = make(observation="ram", frame_skip=1, sticky=0.0, max_frames=60_000)
     env.reset()
-    earned, rooms, cells = [], [], []
+    earned, rooms, cells, rams = [], [], [], []
     for action in actions[:, None]:
         step = env.step(action)
         earned.append(step.reward.item())
         rooms.append(step.facts.room.item())
         cells.append(step.facts.cell.item())
+        rams.append(step.final_observation[0].numpy())
     assert earned == rewards.tolist()
     assert (sum(earned[:3000]), len(set(rooms[:3000]))) == (3_600, 7)
     assert (sum(earned), set(rooms)) == (71_500, set(range(24)))
     assert [cell // (montezuma.CELLS // 24) for cell in cells] == rooms
+
+    # In three levels, finding a key sets one bit of what is carried, and using one clears a bit.
+    ram = np.stack(rams)
+    bits = np.diff(np.bitwise_count(montezuma.true_state(ram)[:, TrueState.CARRIED]).astype(int))
+    keys = np.diff(np.bitwise_count(ram[:, montezuma.INVENTORY] & montezuma.KEYS).astype(int))
+    assert np.count_nonzero(keys) == 25
+    assert bits[keys != 0].tolist() == keys[keys != 0].tolist()
+
+
+def test_the_true_state_tells_apart_which_keys_were_found_and_whether_one_was_wasted():
+    start = make(observation="ram").reset()[0].numpy()
+
+    def carried(key_rooms, doors_opened):
+        ram = start.copy()
+        for room in key_rooms:
+            ram[montezuma.OBJECTS + room // 2] ^= 1 if room % 2 else 16
+        ram[montezuma.OBJECTS] ^= (0b0100, 0b1100)[doors_opened - 1]
+        ram[montezuma.INVENTORY] = (0, 0b10, 0b110)[len(key_rooms) - doors_opened]
+        return int(montezuma.true_state(ram[None])[0, TrueState.CARRIED])
+
+    one_key = [carried([1, 7], 1), carried([1, 14], 1), carried([1, 7, 14], 2)]
+    assert len(set(one_key)) == 3
+    assert [each.bit_count() for each in (*one_key, carried([1, 7, 14], 1))] == [7, 7, 7, 8]
 
 
 @pytest.mark.parametrize(

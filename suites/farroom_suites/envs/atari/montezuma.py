@@ -5,8 +5,13 @@ from numpy.typing import NDArray
 
 ROOM, X, Y, LEVEL, LIVES, INVENTORY = 3, 42, 43, 57, 58, 65
 KEYS = 0x1E
-DOORS, SHUT = [67, 69, 75], 0x0C
-"""The bytes of the three rooms with doors, and the bits that are set while those are shut."""
+"""The inventory's bits for keys."""
+OBJECTS = 67
+"""From this byte on, each room has four bits for the objects still in it, high bits first."""
+DOOR_ROOMS, DOOR_BITS = [1, 5, 17], 0b1100
+DOORS = 2 * len(DOOR_ROOMS)
+KEY_ROOMS = ([1, 7, 8, 14], [1, 10, 14, 21])
+"""The rooms of the first two levels whose lowest object bit is a key."""
 
 ROOMS = 24
 FIRST_ROOM = 1
@@ -19,6 +24,10 @@ CELLS = ROOMS * ROWS * COLUMNS
 _COLUMN_OF_X = np.minimum(np.arange(256) // CELL_WIDTH, COLUMNS - 1)
 _ROW_OF_Y = np.minimum((255 - np.arange(256)) // CELL_HEIGHT, ROWS - 1)
 
+_ROOM_BITS = 1 << np.arange(ROOMS)
+_KEY_ROOM_BITS = np.zeros(256, np.int64)  # By level.
+_KEY_ROOM_BITS[: len(KEY_ROOMS)] = [_ROOM_BITS[rooms].sum() for rooms in KEY_ROOMS]
+
 
 def cell(ram: NDArray[np.uint8]) -> NDArray[np.int64]:
     """[B, 128] -> [B]: the index of (room, row, column)."""
@@ -27,10 +36,17 @@ def cell(ram: NDArray[np.uint8]) -> NDArray[np.int64]:
 
 
 def true_state(ram: NDArray[np.uint8]) -> NDArray[np.int64]:
-    """[B, 128] -> [B, TrueState]. What is carried is the keys, and how many doors are still shut.
+    """[B, 128] -> [B, TrueState].
 
-    Keys alone would not tell a player who has wasted one from a player who has yet to find it.
+    `CARRIED` has a bit for each door still shut and for each key found, so finding a key sets a
+    bit and using one clears a bit. The level's last room needs two keys at once, so it matters
+    which keys can still be fetched: in the levels of `KEY_ROOMS`, a key's bit is that of its room.
     """
-    shut = np.bitwise_count(ram[:, DOORS] & SHUT).sum(1, dtype=np.int64)
-    carried = 256 * shut + (ram[:, INVENTORY] & KEYS)
+    packed = ram[:, OBJECTS : OBJECTS + ROOMS // 2]
+    objects = np.stack([packed >> 4, packed & 0xF], 2).reshape(-1, ROOMS)
+    shut = np.bitwise_count(objects[:, DOOR_ROOMS] & DOOR_BITS).sum(1, dtype=np.int64)
+    count = np.bitwise_count(ram[:, INVENTORY] & KEYS) + DOORS - shut
+    key_rooms = _KEY_ROOM_BITS[ram[:, LEVEL]]
+    found = np.where(key_rooms, (~objects & 1) @ _ROOM_BITS & key_rooms, (1 << count) - 1)
+    carried = found << DOORS | (1 << shut) - 1
     return np.stack([ram[:, LEVEL], ram[:, ROOM], carried, cell(ram), ram[:, LIVES]], 1)
