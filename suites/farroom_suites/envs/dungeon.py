@@ -92,7 +92,6 @@ class Dungeon(TensorEnvironment[State]):
 
     Config = DungeonConfig
     config: DungeonConfig
-    state_type = State
 
     @classmethod
     def blueprint(cls, config: DungeonConfig) -> Blueprint:

@@ -45,7 +45,6 @@ class TensorEnvironment(Environment, Generic[State]):
     """
 
     saved: ClassVar[tuple[str, ...]] = ("fields", "episode", "elapsed", "last_action")
-    state_type: type[State]
     period: ClassVar[int] = 1
     """The dynamics depend on the step number modulo this, which a restarted clock keeps."""
 
@@ -102,9 +101,13 @@ class TensorEnvironment(Environment, Generic[State]):
         """The state's storage, made at first use since it needs the subclass's tables."""
         return [field.clone() for field in self.initial_state(self.time)]
 
+    @cached_property
+    def _state_type(self) -> type[State]:
+        return type(self.initial_state(self.time))
+
     @property
     def state(self) -> State:
-        return self.state_type(*self.fields)
+        return self._state_type(*self.fields)
 
     @property
     def time(self) -> Time:

@@ -51,7 +51,6 @@ class Beacon(TensorEnvironment[State]):
     """The walker and the beacon each have a position, [B, 2]. Each step near the beacon pays 1."""
 
     Config = BeaconConfig
-    state_type = State
 
     @classmethod
     def blueprint(cls, config: BeaconConfig) -> Blueprint:

@@ -52,7 +52,6 @@ class Courtyard(TensorEnvironment[State]):
     Config = CourtyardConfig
     config: CourtyardConfig
     saved = (*TensorEnvironment.saved, "_steps")
-    state_type = State
 
     @classmethod
     def blueprint(cls, config: CourtyardConfig) -> Blueprint:

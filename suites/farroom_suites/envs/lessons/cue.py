@@ -30,7 +30,6 @@ class Cue(TensorEnvironment[State]):
     """
 
     Config = CueConfig
-    state_type = State
 
     @classmethod
     def blueprint(cls, config: CueConfig) -> Blueprint:

@@ -42,7 +42,6 @@ class Lane(TensorEnvironment[State]):
     """
 
     Config = LaneConfig
-    state_type = State
 
     @classmethod
     def blueprint(cls, config: LaneConfig) -> Blueprint:

@@ -36,8 +36,6 @@ class Obstacle(TensorEnvironment[State]):
     A policy that samples the two dimensions independently goes wrong half of the time.
     """
 
-    state_type = State
-
     @classmethod
     def blueprint(cls, config: Config) -> Blueprint:
         return Blueprint(

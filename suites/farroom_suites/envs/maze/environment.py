@@ -64,7 +64,6 @@ class Maze(TensorEnvironment[State]):
 
     Config = MazeConfig
     config: MazeConfig
-    state_type = State
 
     @classmethod
     def blueprint(cls, config: MazeConfig) -> Blueprint:

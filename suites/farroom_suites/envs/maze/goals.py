@@ -48,7 +48,6 @@ class GoalMaze(TensorEnvironment[State]):
 
     Config = GoalMazeConfig
     config: GoalMazeConfig
-    state_type = State
 
     @classmethod
     def blueprint(cls, config: GoalMazeConfig) -> Blueprint:

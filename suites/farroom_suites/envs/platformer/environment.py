@@ -80,7 +80,6 @@ class Platformer(TensorEnvironment[State]):
 
     Config = PlatformerConfig
     config: PlatformerConfig
-    state_type = State
     period = PERIOD
 
     def __init__(self, config: PlatformerConfig, setup: Setup) -> None:

@@ -56,7 +56,6 @@ class Sentences(TensorEnvironment[State]):
     """
 
     Config = SentencesConfig
-    state_type = State
 
     @classmethod
     def blueprint(cls, config: SentencesConfig) -> Blueprint:
