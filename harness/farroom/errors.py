@@ -1,6 +1,6 @@
-"""The errors that users see, and the words that help to mend them."""
+"""The errors that users see, and helpers that word their messages."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
 _FIELD_NAMES = {
@@ -52,7 +52,7 @@ _OTHER_UNITS = {
 
 
 class InputError(ValueError):
-    """Bad input, named so that the user can mend it. The command line exits 2 with the message."""
+    """Bad input, with what would be right. The command line exits 2 with the message."""
 
 
 class TrialsFailedError(RuntimeError):
@@ -60,7 +60,7 @@ class TrialsFailedError(RuntimeError):
 
 
 def nearest(found: str, valid: Iterable[str]) -> str:
-    """A sentence that offers the closest valid name, and the others if there are few."""
+    """A sentence that suggests the closest valid name, and lists them all if there are few."""
     names = list(dict.fromkeys(valid))
     if not names:
         return "There are none to choose from."
@@ -82,7 +82,27 @@ def unknown_key(found: str, valid: Iterable[str]) -> str:
     return f"unknown key. Valid: {', '.join(names)}."
 
 
-def listed(names: Sequence[str], most: int) -> str:
-    """Such as "a, b and 3 more"."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+def require_known(problem: str, names: Iterable[str] | None, valid: Collection[str]) -> None:
+    """Raise `problem`, followed by the first of `names` that is not valid."""
+    for name in names or ():
+        if name not in valid:
+            raise InputError(f"{problem} {name!r}. {nearest(name, valid)}")
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """Such as "a, b and c", or "a, b and 3 more"."""
+    shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most else names
+    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def differences(first: Mapping[str, object], second: Mapping[str, object], form: str) -> list[str]:
+    """`form` filled with each differing key and its two values. An empty side is unknown."""
+    return [
+        form.format(key, first.get(key, "unset"), second.get(key, "unset"))
+        for key in sorted(first.keys() | second.keys())
+        if first and second and first.get(key) != second.get(key)
+    ]
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]

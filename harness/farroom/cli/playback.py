@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from farroom.cli.suites import SuiteName
-from farroom.errors import InputError, nearest
+from farroom.errors import require_known
 from farroom.planning.suite_file import parse_override, read_suite
 
 if TYPE_CHECKING:
@@ -24,9 +24,8 @@ TaskOverrides = Annotated[
 
 
 def register(app: typer.Typer) -> None:
-    app.command("replay")(replay)
-    app.command("watch")(watch)
-    app.command("demonstrations")(demonstrations)
+    for command in (replay, watch, demonstrations):
+        app.command()(command)
 
 
 def replay(
@@ -60,10 +59,10 @@ def replay(
 def watch(
     run: Annotated[Path, Argument(help="A run folder.")],
     video: Annotated[Path, Option(help="The GIF to write.")],
-    task: Annotated[str | None, Option(help="Needed if the run has several.")] = None,
-    agent: Annotated[str | None, Option(help="Needed if the task has several.")] = None,
-    seed: Annotated[int | None, Option(help="Which trial.", show_default="the first")] = None,
-    episode: Annotated[int, Option(help="Another number plays another episode.")] = 0,
+    task: Annotated[str | None, Option(help="The task, if the run has several.")] = None,
+    agent: Annotated[str | None, Option(help="The agent, if the task has several.")] = None,
+    seed: Annotated[int | None, Option(help="The trial's seed.", show_default="the first")] = None,
+    episode: Annotated[int, Option(help="Which episode to play.")] = 0,
 ) -> None:
     """Render a trained policy to a GIF, with its intrinsic reward plotted along the episode."""
     from farroom.experts.saved_policy import find_policy
@@ -80,7 +79,7 @@ def demonstrations(
     task: TaskName,
     minari: Annotated[str, Option(metavar="ID", help="The data set, such as maze/expert-v0.")],
     overrides: TaskOverrides = None,
-    seed: Annotated[int, Option(min=0, help="The seed of the trial that would get them.")] = 0,
+    seed: Annotated[int, Option(min=0, help="Export what a trial with this seed gets.")] = 0,
 ) -> None:
     """Export a task's demonstrations to a Minari data set."""
     resolved = _task(suite, task, overrides)
@@ -92,9 +91,8 @@ def demonstrations(
 
 
 def _task(suite: str, name: str, overrides: list[str] | None) -> "Task":
-    names = (unchanged := read_suite(suite)).settings.tasks
-    if name not in names:
-        raise InputError(f"{unchanged.origin.file} has no task {name!r}. {nearest(name, names)}")
+    unchanged = read_suite(suite)
+    require_known(f"{unchanged.origin.file} has no task", [name], unchanged.settings.tasks)
     changes = [
         (key if key[0] == "tasks" else ("tasks", name, *key), value)
         for key, value in map(parse_override, overrides or ())

@@ -79,7 +79,7 @@ def report(
 
 def check(
     source: Annotated[Path, Argument(help=SOURCE)],
-    against: Annotated[Path, Option(help="The baseline, of any of those kinds.")],
+    against: Annotated[Path, Option(help="The baseline: a run, an export or a CSV.")],
     only_shared: Annotated[
         bool, Option("--only-shared", help="Leave out tasks and agents that one side lacks.")
     ] = False,
@@ -123,7 +123,7 @@ def export(
 def speed(
     suite: SuiteName,
     against: Annotated[
-        str, Option(help="A git revision, or another copy of the present folder, to race.")
+        str, Option(help="A git revision, or a copy of the present folder, to compare with.")
     ],
     tasks: Tasks = None,
     agents: Agents = None,
@@ -159,7 +159,7 @@ def history(
     ],
     out: Annotated[Path, Option(help="The history to add to.")] = Path("results/history.csv"),
     commit: Annotated[
-        str | None, Option(help="File them under this commit.", show_default="the recorded one")
+        str | None, Option(help="The commit to record.", show_default="the recorded one")
     ] = None,
 ) -> None:
     """Add measured speeds to a history, which `report --history` plots."""

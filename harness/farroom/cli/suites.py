@@ -44,7 +44,7 @@ def run(
         Option(metavar="A,B", help="Only these agents. Name your own as module:Class."),
     ] = None,
     seeds: Annotated[int | None, Option(help="How many seeds.")] = None,
-    first_seed: Annotated[int | None, Option(help="The first of them.")] = None,
+    first_seed: Annotated[int | None, Option(help="The first seed.")] = None,
     steps: Annotated[int | None, Option(help="The budget of every task.")] = None,
     overrides: Overrides = None,
     device: Device = "auto",
@@ -78,7 +78,7 @@ def run(
     raise typer.Exit(sweep(request))
 
 
-def new(folder: Annotated[Path, Argument(help="Where to write them.")] = Path()) -> None:
+def new(folder: Annotated[Path, Argument(help="The folder to write to.")] = Path()) -> None:
     """Write a starter suite, an agent of your own and its test."""
     suite, *others = write_starter(folder)
     print(f"Wrote {', '.join(map(str, (suite, *others)))}.")

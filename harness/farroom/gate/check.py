@@ -79,7 +79,7 @@ def check(
             "their code, pass --as-stored."
         )
 
-    level = regression.cell_level(len(shared))
+    level = regression.pair_level(len(shared))
     comparisons = [_compare(key, before[key], after[key], level) for key in shared]
     findings = [comparison.finding for comparison in comparisons]
     if not any(comparison.guarded for comparison in comparisons):
@@ -88,7 +88,9 @@ def check(
         ]
         notes.append("No score could have fallen. The baseline needs agents that score.")
     elif idle := [key for key, c in zip(shared, comparisons, strict=True) if not c.guarded]:
-        notes.append(f"Not guarded, as the baseline has too little to lose: {_names(idle)}.")
+        notes.append(
+            f"Not guarded, as the baseline's score is too low for a drop to show: {_names(idle)}."
+        )
 
     if only_shared:
         findings += [crash for key in unknown if (crash := _crash(key, after[key]))]

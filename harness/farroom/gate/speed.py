@@ -74,7 +74,7 @@ def check_speed(
 ) -> Verdict:
     """Race the code in the present folder against another folder or a git revision.
 
-    `options` are further words for `farroom run`, such as `--steps`.
+    `options` are further arguments for `farroom run`, such as `--steps`.
     """
     if rounds < FEWEST_ROUNDS:
         raise InputError(f"--rounds: found {rounds}, but at least {FEWEST_ROUNDS} are needed")
@@ -98,7 +98,7 @@ def race(
     progress: Callable[[str], object],
 ) -> Verdict:
     progress("Warming up")
-    races, crashes, notes = _line_up(
+    races, crashes, notes = _select_races(
         new.run([*chosen, *options]), baseline.run([*chosen, *options])
     )
     for number in range(rounds):
@@ -129,10 +129,10 @@ def _crash(record: TrialRecord) -> Finding | None:
     return Finding(record.task, record.agent, "failed", f"crashed: {record.reason}")
 
 
-def _line_up(
+def _select_races(
     new: list[TrialRecord], baseline: list[TrialRecord]
 ) -> tuple[list[Race], list[Finding], list[str]]:
-    """From the warm-up's trials: what can be raced, what crashed, and what to tell of the rest."""
+    """From the warm-up's trials: the pairs to time, the crashes, and notes on the rest."""
     old = {(record.task, record.agent): record for record in baseline}
     races, crashes, notes, changed = [], [], [], False
     for record in new:

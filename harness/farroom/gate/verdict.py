@@ -21,7 +21,7 @@ class Finding:
 class Verdict:
     gate: str
     findings: list[Finding]
-    """One per task and agent."""
+    """One finding for each task-agent pair."""
     changes: pd.DataFrame
     """The figures behind the findings."""
     notes: list[str] = field(default_factory=list)

@@ -18,11 +18,11 @@ HARNESS_KEYS = ("use", "tasks")
 
 @dataclass(frozen=True)
 class ResolvedAgent:
-    """An agent with every setting decided, under the name that reports give it."""
+    """An agent with every setting decided for one task. `name` is the one that reports show."""
 
     name: str
     table_name: str
-    """The name without the suffix of a sweep."""
+    """Its name in the suite file, without a swept value's suffix such as `[epochs=4]`."""
     reference: str
     agent: type[Agent]
     config: AgentConfig
@@ -48,7 +48,7 @@ class AgentTable:
 
 
 def read_agent(suite: Suite, name: str, section: str = "agents") -> AgentTable:
-    """Check all that does not depend on a task."""
+    """Read an agent's or a learner's table, and check all that does not depend on a task."""
     origin, key, table = suite.origin, (section, name), getattr(suite.settings, section)[name]
     use, by_task = table.get("use", name), table.get("tasks", {})
     if not isinstance(use, str):
@@ -81,7 +81,8 @@ def inherited_settings(
 ) -> list[tuple[Key, Table]]:
     """The settings that an agent takes from its learner, the most general first.
 
-    A guest in a suite that has no `[learners]` table for it takes those of the plain learner.
+    An agent from `--agents module:Class` that no `[learners]` table reaches takes instead the
+    unswept settings of the closest agent that it is built on.
     """
     config = table.agent.Config
     stated = [each for each in learners if issubclass(config, each.agent.Config)]
@@ -133,7 +134,7 @@ def resolve_agents(
 
 
 def replaced_defaults(config: AgentConfig, blueprint: Blueprint) -> dict[str, Any]:
-    """The default, on this environment, of each setting that has another value."""
+    """For each setting that differs from its default on this environment, that default."""
     plain = type(config).model_construct(**config.defaults(blueprint))
     defaults = plain.model_dump(mode="json", warnings=False)
     settings = config.model_dump(mode="json")
@@ -161,5 +162,5 @@ def _why_unsuitable(agent: type[Agent], config: AgentConfig, task: Task) -> str 
             return f"needs {words}, and the environment has no expert"
         return f"needs {words}, which the environment does not offer"
     if agent.retraces and not task.blueprint.repeatable:
-        return "retraces an episode, and here no two episodes begin or look alike"
+        return "retraces an episode, and this task's starts or observations are random"
     return agent.unsuitable(config, task.blueprint.spaces)

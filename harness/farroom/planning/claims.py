@@ -8,26 +8,20 @@ from farroom.errors import nearest
 from farroom.planning.agents import ResolvedAgent
 from farroom.planning.suite_file import Key, Origin, Suite
 from farroom.planning.tasks import Task
-from farroom.results.columns import NEGATED_SCORE, metric_column
-from farroom.results.records import AGENT_PREFIX, Claim, Figures
+from farroom.results.columns import FIGURES, NEGATED_SCORE, metric_column
+from farroom.results.records import AGENT_PREFIX, Claim
 
-METRICS = [
-    *(name for name in Figures.model_fields if name != "metrics"),
-    "auc",
-    "normalised",
-    "solved_step",
-    NEGATED_SCORE,
-]
+METRICS = [*FIGURES, "auc", "normalised", "solved_step", NEGATED_SCORE]
 
-Cells = Mapping[str, tuple[Task, ResolvedAgent]]
-"""By "task/agent"."""
+Pairs = Mapping[str, tuple[Task, ResolvedAgent]]
+"""The suite's task-agent pairs, by "task/agent"."""
 
 
 class _WrittenClaim(Claim):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
-def read_claims(suite: Suite, cells: Cells) -> list[Claim]:
+def read_claims(suite: Suite, pairs: Pairs) -> list[Claim]:
     claims = []
     for index, table in enumerate(suite.settings.claims):
         key = ("claims", index)
@@ -36,7 +30,7 @@ def read_claims(suite: Suite, cells: Cells) -> list[Claim]:
         except ValidationError as error:
             raise suite.origin.invalid(key, error, Claim) from None
         _check_shape(claim, suite.origin, key)
-        _check_names(claim, cells, suite.origin, key)
+        _check_names(claim, pairs, suite.origin, key)
         claims.append(claim)
     return claims
 
@@ -55,28 +49,26 @@ def _check_shape(claim: Claim, origin: Origin, key: Key) -> None:
     if claim.at_least is not None and claim.at_most is not None and claim.at_least > claim.at_most:
         raise origin.error((*key, "at_least"), "exceeds `at_most`, so the claim cannot hold.")
     for name, bound in (("at_least", claim.at_least), ("at_most", claim.at_most)):
-        if (
-            claim.metric == "success"
-            and not claim.over
-            and bound is not None
-            and not 0 <= bound <= 1
-        ):
+        if claim.metric == "success" and not claim.over and not 0 <= (bound or 0) <= 1:
             raise origin.error((*key, name), f"found {bound:g}, but success is between 0 and 1.")
 
 
-def _check_names(claim: Claim, cells: Cells, origin: Origin, key: Key) -> None:
+def _check_names(claim: Claim, pairs: Pairs, origin: Origin, key: Key) -> None:
     for side in ("higher", "lower", "of", "over"):
         if (name := getattr(claim, side)) is None:
             continue
-        if name not in cells:
-            problem = f'the suite has no "task/agent" {name!r}. {nearest(name, cells)}'
+        if name not in pairs:
+            problem = f'the suite has no "task/agent" {name!r}. {nearest(name, pairs)}'
             raise origin.error((*key, side), problem)
-        task, resolved = cells[name]
+        task, resolved = pairs[name]
         if resolved.unsuitable:
             raise origin.error((*key, side), f"{name} cannot run: it {resolved.unsuitable}.")
         blueprint = task.blueprint
-        said = (AGENT_PREFIX + name for name in getattr(resolved.agent, "reported", ()))
-        known = [*METRICS, *map(metric_column, (*blueprint.metrics, *blueprint.assessments, *said))]
+        reported = (AGENT_PREFIX + name for name in getattr(resolved.agent, "reported", ()))
+        known = [
+            *METRICS,
+            *map(metric_column, (*blueprint.metrics, *blueprint.assessments, *reported)),
+        ]
         if claim.metric not in known:
             raise origin.error((*key, "metric"), f"unknown metric. {nearest(claim.metric, known)}")
         has = {"success": blueprint.has_success, "rooms": blueprint.rooms, "cells": blueprint.cells}

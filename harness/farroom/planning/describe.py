@@ -1,11 +1,11 @@
-"""An agent's or an environment's settings, written out for people."""
+"""An agent's or an environment's settings, as `farroom list` prints them."""
 
 import inspect
 from pathlib import Path
 from typing import Any
 
 from farroom.api import Agent, Environment
-from farroom.errors import InputError, nearest
+from farroom.errors import InputError, require_known
 from farroom.planning.catalogue import catalogue, load_class
 from farroom.planning.suite_file import read_suite, written
 from farroom.planning.tasks import resolve_task
@@ -14,8 +14,8 @@ from farroom.planning.tasks import resolve_task
 def settings_of(name: str, env: str | None = None) -> str:
     """With `env`, an agent's defaults are those that it has on that environment."""
     names = catalogue("environments") | catalogue("agents")
-    if name not in names and ":" not in name:
-        raise InputError(f"no agent or environment is called {name!r}. {nearest(name, names)}")
+    if ":" not in name:
+        require_known("no agent or environment is called", [name], names)
     reference = names.get(name, name)
     kind: Any
     try:

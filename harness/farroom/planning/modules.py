@@ -39,7 +39,7 @@ def module_digest(path: Path) -> str:
 
 
 def code_digest(tree: ast.Module) -> str:
-    """Comments, docstrings, settings' descriptions, layout and the order of imports do not count.
+    """A digest that ignores comments, docstrings, descriptions, layout and the order of imports.
 
     It is the same on every version of Python, which `ast.dump` is not.
     """

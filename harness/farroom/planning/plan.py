@@ -1,14 +1,13 @@
-"""Tasks x agents x seeds, each with its identities."""
+"""A suite's task-agent pairs and seeds, with the digests that identify their results."""
 
 import importlib.metadata
 import math
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import torch
 
 from farroom.api import Backend
-from farroom.errors import InputError, nearest
+from farroom.errors import InputError, require_known
 from farroom.experts.episodes import as_demonstrations
 from farroom.measuring.trial import TrialSpec
 from farroom.planning.agents import (
@@ -24,24 +23,13 @@ from farroom.planning.devices import automatic_device
 from farroom.planning.execution import execution_of, has_teacher
 from farroom.planning.releases import code_identity
 from farroom.planning.sources import Dependencies, SourceReader
-from farroom.planning.suite_file import MAX_TRIALS, Suite
+from farroom.planning.suite_file import MAX_TRIALS, Selection, Suite
 from farroom.planning.tasks import Task, resolve_task
 from farroom.results.records import Claim, Recipe, TrialRecord
 from farroom.results.store import digest
 
 PROCESS_BYTES = 400_000_000
-"""What a trial's process takes before its agent stores anything."""
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The part of a suite to run. None leaves the choice to the file."""
-
-    tasks: Sequence[str] | None = None
-    agents: Sequence[str] | None = None
-    seeds: int | None = None
-    first_seed: int | None = None
-    steps: int | None = None
+"""The memory of a trial's process before its agent stores anything."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +37,7 @@ class PlannedPair:
     task: Task
     resolved: ResolvedAgent
     record: TrialRecord
-    """What its trials have in common. The run key here leaves the seed out."""
+    """The fields that its trials share. This record's run key leaves the seed out."""
     cores: int
     selected: bool
     seeds: range
@@ -107,7 +95,7 @@ class PlannedPair:
 class Plan:
     suite: Suite
     pairs: list[PlannedPair]
-    """The whole suite's, whether selected or not."""
+    """Every task-agent pair of the suite, whether selected or not."""
     claims: list[Claim]
 
 
@@ -121,9 +109,9 @@ def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) 
     tables = [read_agent(suite, name) for name in settings.agents]
     learners = [read_agent(suite, name, "learners") for name in settings.learners]
     counts = {t.name: selection.seeds or t.settings.seeds or settings.seeds for t in tasks}
-    _check_chosen("--tasks", selection.tasks, settings.tasks, suite)
+    require_known(f"--tasks: {origin.file} has no", selection.tasks, settings.tasks)
 
-    cells: list[tuple[Task, ResolvedAgent]] = []
+    task_agents: list[tuple[Task, ResolvedAgent]] = []
     chosen: list[bool] = []
     trials = 0
     for task in tasks:
@@ -134,29 +122,29 @@ def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) 
             if task.settings.agents is None or table.name in task.settings.agents:
                 inherited = inherited_settings(suite, table, task.name, learners, tables)
                 for resolved in resolve_agents(suite, table, task, inherited):
-                    cells.append((task, resolved))
+                    task_agents.append((task, resolved))
                     chosen.append(_is_chosen(selection, task, resolved))
                     trials += counts[task.name] * chosen[-1]
-            if trials > MAX_TRIALS or len(cells) > MAX_TRIALS:
+            if trials > MAX_TRIALS or len(task_agents) > MAX_TRIALS:
                 raise InputError(
                     f"{origin.file}: more than {MAX_TRIALS:,} trials, the most that a plan may "
                     "have. Use fewer seeds, or split the suite."
                 )
-    names = [*settings.agents, *(resolved.name for _, resolved in cells)]
-    _check_chosen("--agents", selection.agents, names, suite)
+    names = [*settings.agents, *(resolved.name for _, resolved in task_agents)]
+    require_known(f"--agents: {origin.file} has no", selection.agents, names)
     if not trials:
         raise InputError(f"{origin.file}: none of the chosen tasks lists any of the chosen agents.")
-    by_name = {f"{task.name}/{resolved.name}": (task, resolved) for task, resolved in cells}
-    if len(by_name) < len(cells):
+    by_name = {f"{task.name}/{resolved.name}": (task, resolved) for task, resolved in task_agents}
+    if len(by_name) < len(task_agents):
         raise InputError(f'{origin.file}: two pairs have the same "task/agent" name. Rename one.')
     claims = read_claims(suite, by_name)
 
     reader = SourceReader()
     pairs = []
-    for (task, resolved), selected in zip(cells, chosen, strict=True):
+    for (task, resolved), selected in zip(task_agents, chosen, strict=True):
         cores = min(task.settings.cores, most_cores)
         own = automatic_device(task.blueprint, resolved.config) if device == "auto" else device
-        record = _identify(settings.name, task, resolved, own, cores, reader)
+        record = _pair_record(settings.name, task, resolved, own, cores, reader)
         seeds = range(first, first + counts[task.name])
         pairs.append(PlannedPair(task, resolved, record, cores, selected, seeds))
     return Plan(suite, pairs, claims)
@@ -183,17 +171,7 @@ def _is_chosen(selection: Selection, task: Task, resolved: ResolvedAgent) -> boo
     )
 
 
-def _check_chosen(
-    option: str, chosen: Sequence[str] | None, valid: Collection[str], suite: Suite
-) -> None:
-    for name in chosen or ():
-        if name not in valid:
-            raise InputError(
-                f"{option}: {suite.origin.file} has no {name!r}. {nearest(name, valid)}"
-            )
-
-
-def _identify(
+def _pair_record(
     suite: str, task: Task, resolved: ResolvedAgent, device: str, cores: int, reader: SourceReader
 ) -> TrialRecord:
     protocol, settings = task.protocol, resolved.config.model_dump(mode="json")

@@ -48,8 +48,8 @@ def code_identity(
 ) -> dict[str, str]:
     """What must agree between two trials for their code to count as the same.
 
-    A built-in agent, which has a `name`, is its version. Any other agent is all of its modules.
-    Either way, what is unreleased in the rest of the trial counts too.
+    A built-in agent, which has a `name`, is identified by its version, and any other agent by its
+    modules' digests. The trial's edited and user-written modules count in both cases.
     """
     own = unreleased(trial_sources)
     if name not in release().versions:

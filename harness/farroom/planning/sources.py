@@ -48,7 +48,7 @@ class _Module:
     uses: defaultdict[str, set[Use]] = field(default_factory=lambda: defaultdict(set))
     """What each top-level name refers to."""
     always: set[Use] = field(default_factory=set)
-    """What merely importing the module acts on."""
+    """The names that importing the module uses, whatever is taken from it."""
 
 
 class SourceReader:
@@ -59,7 +59,7 @@ class SourceReader:
         self._answers: dict[tuple[str, bool], Dependencies] = {}
 
     def dependencies(self, reference: str, *, library: bool = False) -> Dependencies:
-        """Of `module:attribute`. Its installed package counts by source, unless it is a library."""
+        """What `module:attribute` uses. A `library` counts by its version, not by its source."""
         if (reference, library) not in self._answers:
             self._answers[reference, library] = self._walk(reference, library)
         return self._answers[reference, library]

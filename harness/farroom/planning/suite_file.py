@@ -56,7 +56,7 @@ class Origin:
 
     @contextmanager
     def blame(self, key: Key) -> Iterator[None]:
-        """Put the file and this key in front of any complaint from the block."""
+        """Put the file and this key in front of any InputError from the block."""
         try:
             yield
         except InputError as error:
@@ -65,7 +65,7 @@ class Origin:
     def invalid(
         self, key: Key, error: ValidationError, model: type[BaseModel], also: Iterable[str] = ()
     ) -> InputError:
-        """Pydantic's complaints in the file's terms. `also` are further valid keys of the table."""
+        """Pydantic's errors, with the file's keys. `also` are further valid keys of the table."""
         problems = error.errors()
         # A misspelt key also shows up as a missing one, and the misspelling is the cause.
         unknown = [problem for problem in problems if problem["type"] == "extra_forbidden"]
@@ -81,9 +81,7 @@ class Origin:
                 text = message.removeprefix("Value error, ")
             else:
                 wanted = message.replace("Input should", "it should").replace("valid ", "")
-                wanted = wanted.replace("a dictionary", "a table").replace(
-                    "a integer", "an integer"
-                )
+                wanted = wanted.replace("a dictionary", "a table").replace("a int", "an int")
                 text = f"found {written(found)[:80]}, but {wanted[0].lower()}{wanted[1:]}."
                 if problem["type"] == "literal_error" and isinstance(found, str):
                     choices = re.findall(r"'([^']*)'", message)
@@ -105,6 +103,17 @@ class Suite:
     file: Path | None = None
     as_written: Table = field(default_factory=dict)
     """The file's content, before any change from the command line."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """The part of a suite to run. None keeps the file's value."""
+
+    tasks: Sequence[str] | None = None
+    agents: Sequence[str] | None = None
+    seeds: int | None = None
+    first_seed: int | None = None
+    steps: int | None = None
 
 
 def dotted(key: Key) -> str:
@@ -156,17 +165,13 @@ def read_suite(
         file, folder, name = "the suite", Path.cwd(), "suite"
     else:
         path = suite_path(source)
-        file, folder, name, as_written = (
-            str(path),
-            path.resolve().parent,
-            path.stem,
-            read_toml(path),
-        )
+        file, folder, name = str(path), path.resolve().parent, path.stem
+        as_written = read_toml(path)
     table = copy.deepcopy(as_written)
     changes = dict(overrides)
     origin = Origin(file, frozenset(changes))
     guests = [n for n in split_names(chosen, ()) or () if re.fullmatch(r"[\w./-]+:[\w.]+", n)]
-    _admit(table, guests)
+    _add_guests(table, guests)
     _drop_task_settings(table, changes)
     for key, value in changes.items():
         _override(table, key, value, origin)
@@ -198,14 +203,14 @@ def pair_digest(as_written: Table, task: str, agent: str) -> str | None:
     try:
         own = as_written["tasks"].get(task, {})
         learners, agents = as_written.get("learners", {}), as_written.get("agents", {})
-        said = [
+        relevant = [
             as_written.get("steps"),
             {key: own[key] for key in own if key not in ("agents", "seeds", "low", "high")},
             {name: on_task(table) for name, table in learners.items()},
             # A guest may take its settings from another agent's table.
             [on_task(agents[name]) for name in agents if name == agent or agent not in agents],
         ]
-        return digest(said)
+        return digest(relevant)
     except (KeyError, TypeError, AttributeError):
         return None
 
@@ -228,7 +233,7 @@ def read_toml(path: Path) -> Table:
         raise InputError(f"{path}: not valid TOML: {error}\n    {line[:120]}".rstrip()) from None
 
 
-def _admit(table: Table, guests: Iterable[str]) -> None:
+def _add_guests(table: Table, guests: Iterable[str]) -> None:
     with suppress(KeyError, TypeError, AttributeError):  # Wrong shapes are refused later.
         for guest in guests:
             if guest not in table.setdefault("agents", {}):

@@ -1,4 +1,4 @@
-"""TOML values as a typed config wants them, and lists of values to sweep."""
+"""Converting TOML values for a typed config, and expanding lists of values to sweep."""
 
 import itertools
 import math
@@ -49,7 +49,7 @@ def variants(
 
 
 def _label(value: Any) -> str:
-    """Without commas, which separate names on the command line."""
+    """A swept value as text, without commas, which separate names on the command line."""
     if isinstance(value, list):
         return "x".join(map(_label, value))
     return (value if isinstance(value, str) else written(value)).replace(",", ";")

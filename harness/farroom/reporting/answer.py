@@ -1,20 +1,13 @@
-"""What a report says first, in sentences."""
-
-from collections.abc import Sequence
+"""The sentences that open a report: who leads, and which claims hold."""
 
 import pandas as pd
 
+from farroom.errors import listed
 from farroom.reporting.formats import figure, number
 
 
 def plural(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
-
-
-def listing(names: Sequence[str], most: int = 5) -> str:
-    if len(names) > most:
-        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} others"
-    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else names[0]
 
 
 def track_answer(board: pd.DataFrame, shared: pd.DataFrame) -> str:
@@ -31,7 +24,7 @@ def track_answer(board: pd.DataFrame, shared: pd.DataFrame) -> str:
     if ranked.empty:
         return "The agents' tasks differ, so they are compared task by task and not ranked."
     return _leader(ranked) + (
-        f" Not ranked, for lack of tasks: {listing(others)}." if others else ""
+        f" Not ranked, for lack of tasks: {listed(others)}." if others else ""
     )
 
 
@@ -46,9 +39,9 @@ def _leader(ranked: pd.DataFrame) -> str:
     if ranked["mean_low"].isna().any():
         return f"{best['agent']} scored highest ({scores}), on too few seeds to rank."
     if ranked["iqm"].nunique() == ranked["mean"].nunique() == 1:
-        return f"{listing(list(ranked['agent']))} scored the same: {scores}."
+        return f"{listed(list(ranked['agent']))} scored the same: {scores}."
     rivals = [agent for agent in ranked[ranked["rank"] == 1]["agent"] if agent != best["agent"]]
-    others = listing(rivals) if rivals else "every other agent"
+    others = listed(rivals) if rivals else "every other agent"
     return f"{best['agent']} scored highest ({scores}), but is not separated from {others}."
 
 

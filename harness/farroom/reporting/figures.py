@@ -11,16 +11,10 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import (
-    EngFormatter,
-    MaxNLocator,
-    NullFormatter,
-    NullLocator,
-    PercentFormatter,
-)
 
 from farroom.reporting.formats import printable
 from farroom.reporting.styles import Style, assign_styles
@@ -34,6 +28,7 @@ WIDTH = 11.0
 """Inches. Margins are set in inches too, as automatic layout would double the drawing time."""
 CHARACTER = 0.075
 ROW = 0.26
+_SUMMARY: Any = ["mean", "min", "max"]
 PHASES = {"environment_s": "#2b4a6f", "acting_s": "#7fa3c7", "learning_s": "#d5dde6"}
 
 
@@ -102,15 +97,9 @@ def _line_panels(columns: int, agents: Sequence[str], styles: Styles) -> tuple[F
     bottom = 0.65 + 0.22 * math.ceil(len(labels) / per_row)
     figure, panels = _panels(columns, 2.3, left=0.65, bottom=bottom, gap=0.6)
     handles = [Line2D([], [], **_line(styles[agent])) for agent in agents]
+    spacing: dict[str, Any] = {"ncols": per_row, "handlelength": 2.6, "columnspacing": 1.3}
     figure.legend(
-        handles,
-        labels,
-        loc="lower left",
-        bbox_to_anchor=(0.04, 0),
-        ncols=per_row,
-        frameon=False,
-        handlelength=2.6,
-        columnspacing=1.3,
+        handles, labels, loc="lower left", bbox_to_anchor=(0.04, 0), frameon=False, **spacing
     )
     return figure, panels
 
@@ -118,6 +107,12 @@ def _line_panels(columns: int, agents: Sequence[str], styles: Styles) -> tuple[F
 def _line(style: Style) -> dict[str, Any]:
     dashes = (0, style.dashes) if style.dashes else "-"
     return {"color": style.colour, "marker": style.marker, "linestyle": dashes, "markersize": 5}
+
+
+def _band(axes: Axes, line: pd.DataFrame, style: Style, alpha: float, **options: Any) -> None:
+    """Plot the column `mean` against the index, shaded from `min` to `max`."""
+    axes.fill_between(line.index, line["min"], line["max"], color=style.colour, alpha=alpha, lw=0)
+    axes.plot(line.index, line["mean"], **_line(style), **options)
 
 
 def intervals(board: pd.DataFrame, styles: Styles) -> Figure:
@@ -134,7 +129,7 @@ def intervals(board: pd.DataFrame, styles: Styles) -> Figure:
     figure, panels = _agent_rows(len(titles), labels)
     for axes, (name, title) in zip(panels, titles.items(), strict=True):
         axes.set_title(title)
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
         for y, row in enumerate(rows):
             style = styles[row["agent"]]
             ends = [row[f"{name}_low"], row[f"{name}_high"]]
@@ -158,7 +153,7 @@ def profiles(scores: Mapping[str, list[Floats]], styles: Styles, scale: str) -> 
         )
     axes.set(title="Share of runs above a score", xlabel=f"{scale.capitalize()} score")
     axes.set_ylim(-0.03, 1.03)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
     return figure
 
 
@@ -170,27 +165,24 @@ def curves(points: pd.DataFrame, metrics: Sequence[str], styles: Styles) -> Figu
     haze = min(0.15, 0.3 / len(agents))  # Many bands would otherwise add up and hide the lines.
     for axes, metric in zip(panels, metrics, strict=True):
         marks = points.dropna(subset=metric).groupby(["agent", "step"])[metric]
-        summary = marks.agg(["mean", "min", "max"]).reset_index()
+        summary = marks.agg(_SUMMARY).reset_index()
         for number, (agent, line) in enumerate(summary.groupby("agent")):
-            look = _line(styles[str(agent)])
-            if len(line) == 1 and line["step"].iloc[0] == 0:  # It took no steps: a level to beat.
+            if len(line) == 1 and line["step"].iloc[0] == 0:  # It took no steps: draw a level line.
                 line = pd.concat([line, line.assign(step=points["step"].max())])
             stride = max(1, len(line) // 4)
-            axes.fill_between(
-                line["step"], line["min"], line["max"], color=look["color"], alpha=haze, linewidth=0
-            )
-            axes.plot(line["step"], line["mean"], markevery=(number % stride, stride), **look)
+            every = (number % stride, stride)
+            _band(axes, line.set_index("step"), styles[str(agent)], haze, markevery=every)
         title = metric.capitalize() if metric.isalpha() else _short(metric)
         axes.set(title=title, xlabel="Environment steps")
         axes.set_xlim(left=0)
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], integer=True))
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], integer=True))
+        axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
         whole = metric in ("rooms", "cells")
         if whole:
             axes.set_ylim(0, 1.08 * summary["max"].max() + 0.1)
         elif not summary[["min", "max"]].to_numpy().any():
             axes.set_ylim(-0.05, 1.05)
-        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+        axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
     return figure
 
 
@@ -207,20 +199,13 @@ def series(points: pd.DataFrame, across: str) -> Figure:
     figure, panels = _line_panels(len(values), agents, styles)
     for axes, (title, value) in zip(panels, values.items(), strict=True):
         for agent, own in value.groupby(points["agent"]):
-            line, look = (
-                own.groupby(points["x"]).agg(["mean", "min", "max"]),
-                _line(styles[str(agent)]),
-            )
-            axes.fill_between(
-                line.index, line["min"], line["max"], color=look["color"], alpha=0.12, lw=0
-            )
-            axes.plot(line.index, line["mean"], **look)
+            _band(axes, own.groupby(points["x"]).agg(_SUMMARY), styles[str(agent)], 0.12)
         axes.set(title=title, xlabel=_short(across), yscale="log" if title == "Cost" else "linear")
         axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter(NullFormatter())
+        axes.yaxis.set_minor_formatter(ticker.NullFormatter())
         if (points["x"] > 0).all():
             axes.set_xscale("log")
-            axes.xaxis.set_minor_locator(NullLocator())
+            axes.xaxis.set_minor_locator(ticker.NullLocator())
         ticks = np.unique(points["x"])
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     return figure
@@ -239,8 +224,8 @@ def throughput(trials: pd.DataFrame, styles: Styles) -> Figure:
     decades = math.floor(math.log10(speeds.min())), math.floor(math.log10(speeds.max())) + 1
     panels[0].set(title="Steps per second, one mark per task", xscale="log")
     panels[0].set_xlim(10.0 ** decades[0] / 1.1, 10.0 ** decades[1])
-    panels[0].xaxis.set_major_formatter(EngFormatter(sep=""))
-    panels[0].xaxis.set_minor_formatter(NullFormatter())
+    panels[0].xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
+    panels[0].xaxis.set_minor_formatter(ticker.NullFormatter())
     if timed:
         shares = seconds.div(seconds.sum(axis=1), axis=0).fillna(0)
         starts = shares.cumsum(axis=1) - shares
@@ -248,7 +233,7 @@ def throughput(trials: pd.DataFrame, styles: Styles) -> Figure:
             rows, label = range(len(agents)), phase.removesuffix("_s")
             panels[1].barh(rows, shares[phase], 0.7, starts[phase], color=colour, label=label)
         panels[1].set(title="Share of time", xlim=(0, 1))
-        panels[1].xaxis.set_major_formatter(PercentFormatter(1))
+        panels[1].xaxis.set_major_formatter(ticker.PercentFormatter(1))
         panels[1].legend(
             loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderaxespad=0
         )
@@ -274,5 +259,5 @@ def trend(history: pd.DataFrame) -> Figure:
         ticks = np.unique(np.linspace(0, len(commits) - 1, 4).round().astype(int))
         axes.set_xticks(ticks, [printable(commits[tick])[:7] for tick in ticks])
         if points["value"].max() >= 1000:
-            axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+            axes.yaxis.set_major_formatter(ticker.EngFormatter(sep=""))
     return figure

@@ -80,13 +80,13 @@ class Page:
         )
         (self.out / PAGE).write_text(page, encoding="utf-8")
 
-    def _keep(self, figure: Figure, kind: str, *subjects: str) -> str:
-        """Write a figure's file, and return it as an address that the page can hold."""
+    def _save_figure(self, figure: Figure, kind: str, *subjects: str) -> str:
+        """Write a figure's file, and return it as a data URL for the page."""
         svg = figures.render(figure, "svg")
         other = self.figure_format != "svg"
         file = self.out / figure_name(kind, subjects, self.figure_format)
         file.write_bytes(figures.render(figure, self.figure_format) if other else svg)
-        return _address("svg+xml", svg)
+        return _data_url("svg+xml", svg)
 
     def _tracks(self) -> list[dict[str, Any]]:
         tables, sections = self.tables, []
@@ -102,11 +102,11 @@ class Page:
             }
             if len(scored) > 1:
                 plot = figures.intervals(scored, self.styles)
-                section["intervals"] = self._keep(plot, "intervals", track.name)
+                section["intervals"] = self._save_figure(plot, "intervals", track.name)
             if len(ranked) > 1 or (len(ranked) and len(tables.boards) == 1):
                 scores = {agent: list(track.scores[agent].values()) for agent in ranked}
                 plot = figures.profiles(scores, self.styles, board["scale"].iloc[0])
-                section["profiles"] = self._keep(plot, "profiles", track.name)
+                section["profiles"] = self._save_figure(plot, "profiles", track.name)
             if len(pairs):
                 section["pairs"] = sheets.improvement_sheet(pairs, list(board["agent"]))
             sections.append(section)
@@ -125,11 +125,11 @@ class Page:
             if task in plotted:
                 metrics = [m for m in wanted if m in points and points[m].notna().any()][:4]
                 plot = figures.curves(points, metrics, self.styles)
-                sections[str(task)].curves = self._keep(plot, "curves", str(task))
+                sections[str(task)].curves = self._save_figure(plot, "curves", str(task))
         for drawn in draw_maps(results, plotted):
             name = figure_name(drawn.kind, [drawn.task, drawn.agent], "png")
             (self.out / name).write_bytes(drawn.png)
-            shown = {"agent": drawn.agent, "wide": drawn.wide, "src": _address("png", drawn.png)}
+            shown = {"agent": drawn.agent, "wide": drawn.wide, "src": _data_url("png", drawn.png)}
             sections[drawn.task].maps.setdefault(drawn.kind, []).append(shown)
         return list(sections.values())
 
@@ -137,23 +137,22 @@ class Page:
         drawn = []
         for each in islice(find_series(self.tables.results), MOST_PLOTTED_TASKS):
             title = f"{each.across} on {each.title}"
-            drawn.append(
-                (title, self._keep(figures.series(each.points, each.across), "series", title))
-            )
+            plot = figures.series(each.points, each.across)
+            drawn.append((title, self._save_figure(plot, "series", title)))
         return drawn
 
     def _throughput(self) -> str | None:
         timed = self.tables.trials[self.tables.trials["steps_per_s"] > 0]
         if timed.empty:
             return None
-        return self._keep(figures.throughput(timed, self.styles), "throughput")
+        return self._save_figure(figures.throughput(timed, self.styles), "throughput")
 
     def _trends(self, history: pd.DataFrame) -> list[tuple[str, str]]:
         return [
-            (str(hardware), self._keep(figures.trend(rows), "trend", str(hardware)))
+            (str(hardware), self._save_figure(figures.trend(rows), "trend", str(hardware)))
             for hardware, rows in history.groupby("hardware", sort=False)
         ]
 
 
-def _address(kind: str, content: bytes) -> str:
+def _data_url(kind: str, content: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,4 +1,4 @@
-"""The tables that people read, made of the DataFrames."""
+"""A report's tables as formatted text, built from the results' DataFrames."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from farroom.reporting.answer import listing
+from farroom.errors import listed
 from farroom.reporting.formats import DASH, Cell, Sheet, count, figure, number, share
 from farroom.results.frames import metric_columns
 from farroom.results.scales import TaskScale, task_scales
-from farroom.results.summaries import successful
+from farroom.results.summaries import GPU_COSTS, GRANT_COSTS, successful
 from farroom.results.tracks import EXPLORATION
 from farroom.statistics.intervals import MINIMUM_SEEDS
 
@@ -45,12 +45,8 @@ def _seeds(row: Row) -> Cell:
     lost = [f"{row[kind]} {kind}" for kind in ("failed", "missing") if row[kind]]
     aside = f"({', '.join(lost)})" if lost else ""
     fewest, most = row["seeds"], row.get("most_seeds", row["seeds"])
-    return Cell(
-        f"{fewest}{DASH}{most}" if fewest < most else str(fewest),
-        aside,
-        row["seeds"],
-        alert=bool(lost),
-    )
+    text = f"{fewest}{DASH}{most}" if fewest < most else str(fewest)
+    return Cell(text, aside, fewest, alert=bool(lost))
 
 
 def _interval(row: Row, name: str) -> tuple[float, float, float]:
@@ -93,7 +89,7 @@ def _failure_note(pairs: pd.DataFrame, scales: dict[str, TaskScale]) -> list[str
     tasks = pairs[pairs["failed"] > 0]["task"].unique()
     worst = [f"{number(scales[task].sign * scales[task].failed)} on {task}" for task in tasks]
     note = "A failed seed counts as unsuccessful, with a score of {}."
-    return [note.format(listing(worst))] if worst else []
+    return [note.format(listed(worst))] if worst else []
 
 
 def _track_notes(
@@ -108,13 +104,13 @@ def _track_notes(
             f"{task} ({' to '.join(map(number, scales[task].reference))})" for task in relative
         ]
         notes.append(
-            f"For want of a score range, the best run counts as 1 on {listing(ranges)}. "
+            f"With no score range, the best run counts as 1 on {listed(ranges)}. "
             "--reference gives a range."
         )
     done = trials[trials["status"] == "done"]
     if len(undefined := done[done["success"].isna() & successful(done).notna()]["task"].unique()):
         notes.append(
-            f"No success is defined for {listing(list(undefined))}, so there a seed is successful "
+            f"No success is defined for {listed(list(undefined))}, so there a seed is successful "
             "if it beats the low score (0 if none is given)."
         )
     unranked = (agents["rank"].isna() & (agents["tasks"] > 0)).any()
@@ -126,7 +122,7 @@ def _track_notes(
     elif unranked:
         tasks = ran[ran["agent"].isin(agents[agents["rank"].notna()]["agent"])]
         notes.append(
-            f"Ranks are on {listing(list(tasks['task'].unique()))}. An agent without a rank lacks "
+            f"Ranks are on {listed(list(tasks['task'].unique()))}. An agent without a rank lacks "
             "some of those, and its figures cover its own tasks. With --tasks, a report ranks "
             "on others."
         )
@@ -157,28 +153,24 @@ def task_sheets(tasks: pd.DataFrame, trials: pd.DataFrame) -> dict[str, Sheet]:
         ran = ran.sort_values(
             ["score", "rooms", "cells"], ascending=[lower_is_better, False, False]
         )
-        rows = []
-        for row in ran.to_dict("records"):
-            rows.append(
-                [
-                    _agent(row["agent"]),
-                    _seeds(row),
-                    figure(*_interval(row, "score"), "(all seeds)" * (row["all_same"] is True)),
-                    figure(row["trajectory_score"]),
-                    share(*_interval(row, "success")),
-                    *(count(row[name]) for name in ("successful_seeds", "rooms", "cells")),
-                    figure(row["auc"]),
-                    *(count(row[name]) for name in ("first_reward_step", "solved_step")),
-                    *(figure(row[name]) for name in (*metrics, "steps_per_s", "wall_s")),
-                    *(figure(row[name]) for name in ("gpu_util", "gpu_memory_mb", "gpu_energy_j")),
-                    *(
-                        count(row[name])
-                        for name in ("demonstration_steps", "expert_queries", "state_resets")
-                    ),
-                ]
-            )
+        rows = [_task_row(row, metrics) for row in ran.to_dict("records")]
         sheets[str(task)] = Sheet(f"Task: {task}", header, rows, notes).without_empty_columns()
     return sheets
+
+
+def _task_row(row: Row, metrics: list[str]) -> list[Cell]:
+    return [
+        _agent(row["agent"]),
+        _seeds(row),
+        figure(*_interval(row, "score"), "(all seeds)" * (row["all_same"] is True)),
+        figure(row["trajectory_score"]),
+        share(*_interval(row, "success")),
+        *(count(row[name]) for name in ("successful_seeds", "rooms", "cells")),
+        figure(row["auc"]),
+        *(count(row[name]) for name in ("first_reward_step", "solved_step")),
+        *(figure(row[name]) for name in (*metrics, "steps_per_s", "wall_s", *GPU_COSTS)),
+        *(count(row[name]) for name in GRANT_COSTS),
+    ]
 
 
 def claims_sheet(claims: pd.DataFrame) -> Sheet:

@@ -1,4 +1,4 @@
-"""One look per agent, the same in every figure and table."""
+"""One colour, marker and dash per agent, the same in every figure and table."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

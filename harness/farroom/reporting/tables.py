@@ -82,8 +82,7 @@ class Tables:
         parts += map(markdown, self.summary() + per_task)
         (out / MARKDOWN).write_text("\n".join(parts), encoding="utf-8")
         if latex_too:
-            boards = self._every_board + [
-                s for s in [settings_sheet(self.results.entries)] if s.rows
-            ]
+            settings = settings_sheet(self.results.entries)
+            boards = self._every_board + [settings] * bool(settings.rows)
             for name, chosen in zip(LATEX_FILES, (boards, per_task), strict=True):
                 (out / name).write_text("\n".join(map(latex, chosen)), encoding="utf-8")

@@ -30,7 +30,7 @@ def write_report(
     if holds_results(out) and out.resolve() not in {path.resolve() for path in sources}:
         raise InputError(f"{out} holds other results and their report. Give another --out.")
     if holds_results(out) and (tasks or agents or seeds not in (None, "all")):
-        raise InputError(f"A part would replace the whole report in {out}. Give another --out.")
+        raise InputError(f"A partial report would replace the one in {out}. Give another --out.")
     tables = Tables.of(load(*sources, reference=reference, tasks=tasks, agents=agents, seeds=seeds))
     speeds = read_history(history) if history else None
 

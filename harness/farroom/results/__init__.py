@@ -1,1 +1,1 @@
-"""What a trial leaves behind, and the tables made of it. Nothing here loads torch."""
+"""Stored results, and the DataFrames made of them. Nothing here loads torch."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from farroom.errors import InputError, nearest
+from farroom.errors import InputError, require_known
 from farroom.results.names import spans, split_names
 from farroom.results.pooling import Entry
 from farroom.results.sources import Source
@@ -17,7 +17,7 @@ Seeds = str | int | Iterable[int] | None
 
 @dataclass(frozen=True)
 class Choice:
-    """None keeps all. An agent's name also stands for its swept variants."""
+    """A field of None keeps everything. An agent's name also stands for its swept variants."""
 
     tasks: frozenset[str] | None = None
     agents: frozenset[str] | None = None
@@ -62,9 +62,7 @@ def _agent_names(agent: str) -> tuple[str, str]:
 
 def _checked(option: str, given: Names, known: list[str]) -> frozenset[str] | None:
     names = split_names(given, known)
-    for name in names or ():
-        if name not in known:
-            raise InputError(f"{option}: the results have no {name!r}. {nearest(name, known)}")
+    require_known(f"{option}: the results have no", names, known)
     return None if names is None else frozenset(names)
 
 

@@ -24,7 +24,7 @@ COUNTS = ("rooms", "cells")
 
 COLUMNS = ["text", "verdict", "metric", "evidence", "p_value"]
 
-Cells = tuple[tuple[str, str], ...]
+Labels = tuple[tuple[str, str], ...]
 """The (task, agent) labels that a claim's "task/agent" stands for."""
 
 
@@ -47,42 +47,42 @@ def judge_claims(
                 labels.setdefault(name, {})[entry.task, entry.agent] = None
         for claim in source.claims:
             names = [name for name in (claim.higher, claim.lower, claim.of, claim.over) if name]
-            cells = tuple(tuple(labels.get(name, ())) for name in names)
+            pairs = tuple(tuple(labels.get(name, ())) for name in names)
             try:
                 sides = [
                     _values(trials, name, found, claim.metric)
-                    for name, found in zip(names, cells, strict=True)
+                    for name, found in zip(names, pairs, strict=True)
                 ]
-                tasks = {found[0][0] for found in cells}
+                tasks = {found[0][0] for found in pairs}
                 if len({task_names[task] for task in tasks}) < len(tasks):
                     raise UndecidedError(f"{' and '.join(names)} ran under different protocols")
-                shown = ["/".join(found[0]) for found in cells]
+                shown = ["/".join(found[0]) for found in pairs]
                 if claim.of:
                     means = [
                         _mean(values, trials[trials["task"] == found[0][0]], claim.metric)
-                        for values, found in zip(sides, cells, strict=True)
+                        for values, found in zip(sides, pairs, strict=True)
                     ]
                     result = _bound(claim, list(map(_describe, shown, sides)), means)
                 else:
                     result = _order(shown, *sides)
             except UndecidedError as reason:
                 result = "undecided", str(reason), math.nan
-            if not all(cells) and not all(
+            if not all(pairs) and not all(
                 choice.keeps(*name.partition("/")[::2]) for name in names
             ):
                 continue
-            rows[claim, cells] = (claim.text, result[0], claim.metric, *result[1:])
-    run = {claim for claim, cells in rows if all(cells)}
-    kept = [row for (claim, cells), row in rows.items() if all(cells) or claim not in run]
+            rows[claim, pairs] = (claim.text, result[0], claim.metric, *result[1:])
+    run = {claim for claim, pairs in rows if all(pairs)}
+    kept = [row for (claim, pairs), row in rows.items() if all(pairs) or claim not in run]
     return pd.DataFrame(kept, columns=COLUMNS)
 
 
-def _values(trials: pd.DataFrame, name: str, cells: Cells, metric: str) -> Floats:
-    if not cells:
+def _values(trials: pd.DataFrame, name: str, pairs: Labels, metric: str) -> Floats:
+    if not pairs:
         raise UndecidedError(f"{name} was not run")
-    if len(cells) > 1:
-        raise UndecidedError(f"{name} was run in {len(cells)} versions, which are not pooled")
-    rows = trials[(trials["task"] == cells[0][0]) & (trials["agent"] == cells[0][1])]
+    if len(pairs) > 1:
+        raise UndecidedError(f"{name} was run in {len(pairs)} versions, which are not pooled")
+    rows = trials[(trials["task"] == pairs[0][0]) & (trials["agent"] == pairs[0][1])]
     for seed, status in zip(rows["seed"], rows["status"], strict=True):
         if status != "done":
             raise UndecidedError(f"{name}, seed {seed}: {status.replace('_', ' ')}")
@@ -112,7 +112,7 @@ def _mean(values: Floats, task: pd.DataFrame, metric: str) -> Interval:
 
 
 def _open_ended(sample: Sample) -> Scale:
-    """Seeds that agree at an end that is no true bound do not prove that none could pass it."""
+    """Widen the scale past an end where all seeds agree, unless that end is a true bound."""
     (nothing, everything), (least, most) = sample.ends, sample.scale.bounds
     span, share = everything - nothing, sample.shares[0]
     if share < ROUNDING:

@@ -19,15 +19,7 @@ TEXT_COLUMNS = {
     *("run_key", "started", "commit", "cpu", "gpu"),
 }
 CURVE_COLUMNS = [
-    "task",
-    "agent",
-    "seed",
-    "step",
-    "score",
-    "success",
-    "rooms",
-    "cells",
-    "training_s",
+    *("task", "agent", "seed", "step", "score", "success", "rooms", "cells", "training_s")
 ]
 _OUR_NAMES = {
     *(*TRIAL_COLUMNS, *FIGURES, *LAST_COLUMNS, *CURVE_COLUMNS),

@@ -26,7 +26,7 @@ SOLVED = 0.5
 """A policy solves a task when at least this share of its evaluation episodes succeed."""
 
 
-def _apart(metrics: Mapping[str, float]) -> dict[str, float]:
+def _as_columns(metrics: Mapping[str, float]) -> dict[str, float]:
     return {metric_column(name): value for name, value in metrics.items()}
 
 
@@ -57,7 +57,7 @@ def trials_frame(
             row["solved_step"] = next(
                 (point.step for point in record.curve if (point.success or 0) >= SOLVED), None
             )
-            row |= _apart(metrics)
+            row |= _as_columns(metrics)
         row |= {name: getattr(record, name) for name in ("suite", "seed", "status", "device")}
         row |= {name: getattr(record, name) for name in RECORD_COLUMNS}
         row |= {name: getattr(record.provenance, name) for name in PROVENANCE_COLUMNS}
@@ -88,7 +88,7 @@ def curves_frame(entries: Sequence[Entry], trials: pd.DataFrame) -> pd.DataFrame
     """
     rows = [
         point.diagnostics
-        | _apart(point.metrics)
+        | _as_columns(point.metrics)
         | {"task": entry.task, "agent": entry.agent, "seed": entry.record.seed}
         | {name: getattr(point, name) for name in CURVE_COLUMNS[3:]}
         for entry in entries

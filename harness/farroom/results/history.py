@@ -34,16 +34,12 @@ def measurements(path: Path, commit: str | None = None) -> pd.DataFrame:
     return rows.assign(commit=commit) if commit else rows
 
 
-def merged(history: pd.DataFrame | None, new: pd.DataFrame) -> pd.DataFrame:
-    """A measurement replaces an earlier one of the same commit, hardware and name."""
-    rows = new if history is None else pd.concat([history, new])
-    return rows.drop_duplicates(KEY, keep="last").sort_values("date", kind="stable")
-
-
 def add_to_history(path: Path, new: pd.DataFrame) -> pd.DataFrame:
     """Add measurements to the history at `path`, or start one there. Returns all its rows."""
     refuse_foreign([path], _is_history)
-    rows = merged(read_history(path) if path.exists() and path.stat().st_size else None, new)
+    rows = pd.concat([read_history(path), new]) if path.exists() and path.stat().st_size else new
+    # A measurement replaces an earlier one of the same commit, hardware and name.
+    rows = rows.drop_duplicates(KEY, keep="last").sort_values("date", kind="stable")
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
         write_csv(rows, Path(draft.name))
@@ -51,7 +47,7 @@ def add_to_history(path: Path, new: pd.DataFrame) -> pd.DataFrame:
 
 
 def _is_history(path: Path) -> bool:
-    """Writing the rows again would lose any title above the header, and any further column."""
+    """Require the exact header: rewriting would lose a title above it, or a further column."""
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     return not lines or lines[0] == ",".join(COLUMNS)
 

@@ -17,7 +17,7 @@ from farroom.results.tracks import near_misses
 
 
 class Results:
-    """The trials of one or more sources. `notes` says what was kept apart, and why."""
+    """The trials of one or more sources. `notes` says which were not pooled, and why."""
 
     def __init__(
         self, sources: Sequence[Source], reference: Path | None = None, choice: Choice = EVERYTHING

@@ -6,13 +6,14 @@ becomes two agents, each with a label that tells them apart.
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from farroom.errors import InputError, listed
+from farroom.errors import InputError, differences, listed
 from farroom.results.names import spans
 from farroom.results.records import TrialRecord
 from farroom.results.sources import Source
+
+_AGAINST = "{}: {} against {}"
 
 
 @dataclass
@@ -25,40 +26,40 @@ class Entry:
     task: str
     agent: str
     repeat: bool = False
-    """Another entry is the same trial, and is counted in its place."""
+    """This trial duplicates another entry, and is not counted."""
 
 
 @dataclass
 class Variant:
-    """Trials of one agent name that are known to share their settings and code, or may do."""
+    """Trials of one agent name whose settings and code are not known to differ."""
 
     entries: list[Entry] = field(default_factory=list)
     ids: dict[str, str] = field(default_factory=dict)
     modules: dict[str, str] = field(default_factory=dict)
     runs: dict[tuple[str, int], Entry] = field(default_factory=dict)
 
-    def accepts(self, cell: list[Entry]) -> bool:
-        first, own = cell[0].record, self.entries[0].record
+    def accepts(self, pair: list[Entry]) -> bool:
+        first, own = pair[0].record, self.entries[0].record
         if first.grants != own.grants or bool(first.agent_id) != bool(own.agent_id):
             return False
         if bool(first.code) != bool(own.code):  # 0.3.0 identified code in another way.
             return False
-        if self.ids.get(cell[0].task, first.agent_id) != first.agent_id:
+        if self.ids.get(pair[0].task, first.agent_id) != first.agent_id:
             return False
-        for entry in cell:  # The same seed on another device is not a further sample.
+        for entry in pair:  # The same seed on another device is not a further sample.
             twin = self.runs.get((entry.task, entry.record.seed))
             if twin and _both_done(twin, entry) and not _same_trial(twin.record, entry.record):
                 return False
         # Defaults differ by task, so on a new task a new id does not prove new code.
         return first.agent_id in self.ids.values() or all(
-            self.modules.get(name, digest) == digest for name, digest in _modules(cell).items()
+            self.modules.get(name, digest) == digest for name, digest in _modules(pair).items()
         )
 
-    def add(self, cell: list[Entry]) -> None:
-        self.ids[cell[0].task] = cell[0].record.agent_id
-        self.modules |= _modules(cell)
-        self.entries += cell
-        for entry in cell:
+    def add(self, pair: list[Entry]) -> None:
+        self.ids[pair[0].task] = pair[0].record.agent_id
+        self.modules |= _modules(pair)
+        self.entries += pair
+        for entry in pair:
             key = (entry.task, entry.record.seed)
             twin = self.runs.setdefault(key, entry)
             if twin is entry:
@@ -76,7 +77,7 @@ class Variant:
 
 
 def pool(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
-    """Label every trial. Also returns a sentence for each thing that was kept apart."""
+    """Label every trial. Also returns a note on each task or agent that was split."""
     notes = _lookalikes("task", [entry.task for entry in entries])
     notes += _lookalikes("agent", [entry.agent for entry in entries])
     notes += dict.fromkeys(
@@ -90,16 +91,8 @@ def pool(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
 
 def protocol_differences(first: TrialRecord, second: TrialRecord) -> str:
     """Such as "steps: 1000 against 2000"."""
-    named = _differences(first.protocol, second.protocol)
+    named = differences(first.protocol, second.protocol, _AGAINST)
     return "; ".join(named) or f"protocol id: {first.protocol_id} against {second.protocol_id}"
-
-
-def _differences(a: Mapping[str, object], b: Mapping[str, object]) -> list[str]:
-    return [
-        f"{key}: {a.get(key, 'unset')} against {b.get(key, 'unset')}"
-        for key in sorted(a.keys() | b.keys())
-        if a and b and a.get(key) != b.get(key)
-    ]
 
 
 def _lookalikes(kind: str, names: list[str]) -> list[str]:
@@ -140,7 +133,7 @@ def _both_done(first: Entry, second: Entry) -> bool:
 
 
 def _same_trial(first: TrialRecord, second: TrialRecord) -> bool:
-    """One version of an agent gives the same results after its code has been rearranged."""
+    """The same run key or, as after a refactoring within one version, the same results."""
     results = [
         (record.device, record.figures.cells, [point.score for point in record.curve])
         for record in (first, second)
@@ -148,8 +141,8 @@ def _same_trial(first: TrialRecord, second: TrialRecord) -> bool:
     return first.run_key == second.run_key or (bool(first.code) and results[0] == results[1])
 
 
-def _modules(cell: list[Entry]) -> dict[str, str]:
-    for record in (entry.record for entry in cell if entry.record.status == "done"):
+def _modules(pair: list[Entry]) -> dict[str, str]:
+    for record in (entry.record for entry in pair if entry.record.status == "done"):
         used = record.sources.items()
         return record.code or {name: code for name, code in used if name.split(".")[0] != "farroom"}
     return {}
@@ -195,14 +188,14 @@ def _label_tasks(entries: list[Entry]) -> list[str]:
 
 
 def _label_agents(entries: list[Entry]) -> list[str]:
-    cells: dict[tuple[str, int, str, str], list[Entry]] = defaultdict(list)
+    pairs: dict[tuple[str, int, str, str], list[Entry]] = defaultdict(list)
     for entry in entries:
-        cells[entry.agent, id(entry.source), entry.task, entry.record.agent_id].append(entry)
+        pairs[entry.agent, id(entry.source), entry.task, entry.record.agent_id].append(entry)
     agents: dict[str, list[Variant]] = defaultdict(list)
-    # Cells that did not apply come last: they have no results that could set a variant apart.
-    for cell in sorted(cells.values(), key=lambda c: c[0].record.status == "not_applicable"):
-        first, variants = cell[0], agents[cell[0].agent]
-        fitting = [variant for variant in variants if variant.accepts(cell)]
+    # Pairs that did not apply come last: they have no results that could set a variant apart.
+    for pair in sorted(pairs.values(), key=lambda c: c[0].record.status == "not_applicable"):
+        first, variants = pair[0], agents[pair[0].agent]
+        fitting = [variant for variant in variants if variant.accepts(pair)]
         if first.record.status == "not_applicable":
             fitting = variants
         if not fitting:
@@ -214,7 +207,7 @@ def _label_agents(entries: list[Entry]) -> list[str]:
                 any(entry.source is first.source for entry in variant.entries),
                 first.record.agent_id in variant.ids.values(),
             ),
-        ).add(cell)
+        ).add(pair)
     notes = []
     for agent, variants in agents.items():
         if len(variants) > 1:
@@ -239,7 +232,7 @@ def _agent_differences(first: Variant, second: Variant) -> str:
     if not (a.agent_id and b.agent_id):  # A CSV's settings are unknown.
         return ""
     settings = [{"device": r.device, **(r.agent_settings if task else {})} for r in (a, b)]
-    named = _differences(*settings)
+    named = differences(settings[0], settings[1], _AGAINST)
     named += [
         f"{code} against {other}" if code.startswith("version") else f"the source of {name}"
         for name, code in first.modules.items()

@@ -47,7 +47,7 @@ class Figures(Record):
     expert_queries: int | None = None
     state_resets: int | None = None
     trajectory_score: float | None = None
-    """What the agent's best actions earned from the true start. It is no policy's score."""
+    """The return of the agent's best action sequence from the true start; not a policy's score."""
     trajectory_steps: int | None = None
     metrics: dict[str, float] = {}
     """The environment's own measures, such as `tv_share`, and what the agent reported."""
@@ -73,7 +73,7 @@ class Visits(Record):
     counts: list[int]
     boxes: list[tuple[int, int, int, int]]
     rewards: list[float] | None = None
-    """The reward that the agent recovered for each."""
+    """The reward that inverse RL recovered for each cell."""
 
 
 class Provenance(Record):
@@ -81,7 +81,7 @@ class Provenance(Record):
 
     started: str | None = None
     version: str | None = None
-    """farroom's."""
+    """The version of farroom."""
     commit: str | None = None
     cpu: str | None = None
     gpu: str | None = None
@@ -124,14 +124,14 @@ class TrialRecord(Record):
     """The privileges that the agent uses, sorted. They decide its track."""
     protocol_id: str
     protocol: dict[str, Any]
-    """What the id is a digest of, as flat keys, so that a difference can be named."""
+    """The settings behind `protocol_id`, as flat keys, so that a difference can be named."""
     agent_id: str
     """A digest of the agent's settings and of `code`. Seeds pool only if it agrees."""
     agent_settings: dict[str, Any] = {}
     agent_defaults: dict[str, Any] | None = None
     """The default of each setting that the suite changed. None if the record does not say."""
     code: dict[str, str] = {}
-    """A built-in agent's version, and a digest of each module that no version stands for."""
+    """A built-in agent's version, and a digest of each edited or user-written module."""
     recipe: Recipe | None = None
     run_key: str
     sources: dict[str, str] = {}
@@ -175,18 +175,18 @@ class Pair(Record):
     """One agent on one task, as it was last planned."""
 
     record: TrialRecord
-    """What its trials have in common. The run key here leaves the seed out."""
+    """The fields that its trials share. This record's run key leaves the seed out."""
     seeds: list[int]
-    """Those that the last sweep of this pair asked for."""
+    """The seeds that the last sweep of this pair asked for."""
     earlier_seeds: list[int] = []
     """Other seeds of the same settings and code. Figures include them only on request."""
     files: dict[str, Location] = {}
     """The file of each of the user's own modules."""
     suite_file: Location | None = None
     agent_table: str = ""
-    """The agent's name in the suite file, without the suffix of a sweep."""
+    """The agent's name in the suite file, without a swept value's suffix."""
     suite_digest: str | None = None
-    """Of what that file said about this pair."""
+    """A digest of the suite file's settings for this pair."""
 
 
 class Manifest(Record):

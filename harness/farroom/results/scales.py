@@ -12,14 +12,14 @@ from farroom.statistics.samples import Sample, Scale
 SUCCESS_MARGIN = 0.2
 """Where a task defines success, a seed this near a bound has succeeded or failed outright."""
 SHARE_MARGIN = 0.05
-"""The same for scores from 0 to 1, of which it is not known whether a seed can fail outright."""
+"""That margin for scores from 0 to 1 on a task that defines no success."""
 SUCCESS = Scale((0.0, 1.0), (0.0, 1.0), SUCCESS_MARGIN)
 UNBOUNDED = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
 class TaskScale:
-    """All but `sign` describe the score times `sign`, of which higher is always better."""
+    """A task's scale. The other fields describe the score times `sign`, so higher is better."""
 
     sign: int
     """-1 where a lower score is better, and 1 otherwise."""
@@ -43,7 +43,7 @@ def task_scales(trials: pd.DataFrame) -> dict[str, TaskScale]:
 
 
 def task_scale(trials: pd.DataFrame) -> TaskScale:
-    """From all the trials of one task, so that its agents share a scale."""
+    """The scale of one task, from all its trials, so that its agents share it."""
     low, high = trials[["score_low", "score_high"]].to_numpy(float)[0]
     sign = -1 if high < low else 1
     given = None if math.isnan(low) else (sign * float(low), sign * float(high))

@@ -20,23 +20,23 @@ from farroom.results.sources import RunFolder, Source
 
 def with_outdated_marked(source: Source) -> list[TrialRecord]:
     """The source's records, with `outdated` set wherever the code has changed or is gone."""
-    today = Today(source.path)
+    current = CurrentCode(source.path)
     if isinstance(source, RunFolder):
         manifest = store.read_manifest(source.path)
         found = {
-            (pair.record.task, pair.record.agent): today.change_in(pair, manifest.code_folder)
+            (pair.record.task, pair.record.agent): current.change_in(pair, manifest.code_folder)
             for pair in manifest.pairs
         }
     else:
         last = {(record.task, record.agent): record for record in source.records}
-        found = {key: today.change_in_exported(record) for key, record in last.items()}
+        found = {key: current.change_in_exported(record) for key, record in last.items()}
     return [
         record.model_copy(update={"outdated": record.outdated or found[record.task, record.agent]})
         for record in source.records
     ]
 
 
-class Today:
+class CurrentCode:
     """The files as they are now, each read once, as seen from a run folder or an export."""
 
     def __init__(self, folder: Path) -> None:
@@ -71,7 +71,7 @@ class Today:
         return "; ".join(changes) or None
 
     def change_in_exported(self, record: TrialRecord) -> str | None:
-        """An export travels between machines and releases, so another release is no change."""
+        """What has changed since an exported trial. Another release of farroom is no change."""
 
         def files(module: str) -> list[Path | None]:
             return [
@@ -108,7 +108,7 @@ class Today:
 
 
 def _digests(file: Path) -> tuple[str, str]:
-    """Of its code, and of its bytes, which is what 0.3.0 stored."""
+    """The digests of a file's code and of its bytes. farroom 0.3.0 stored the second."""
     return module_digest(file), file_digest(file.read_bytes())
 
 

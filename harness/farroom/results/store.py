@@ -65,7 +65,7 @@ def digest(value: Any) -> str:
 
 
 def path_name(name: str) -> str:
-    """One harmless path component per name, distinct even where a disk ignores case."""
+    """A safe path component for a name, distinct even where a disk ignores case."""
     if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
         return name
     readable = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40]
@@ -110,6 +110,10 @@ def read_record(path: Path, kind: type[R]) -> R:
 
 def holds_results(folder: Path) -> bool:
     return any((folder / name).exists() for name in (MANIFEST, EXPORT_INDEX))
+
+
+def has_trials(run: Path) -> bool:
+    return any(run.glob("trials/*/*/*/seed-*"))
 
 
 def crc32(path: Path) -> int:
@@ -157,7 +161,7 @@ def read_manifest(run: Path) -> Manifest:
 
 
 def read_trial(run: Path, pair: TrialRecord, seed: int) -> StoredTrial:
-    """One planned trial. If it left no record, it is the plan's: interrupted or not applicable."""
+    """One planned trial. Without a stored record, it is interrupted or not applicable."""
     planned = seed_record(pair, seed)
     folder = finished = trial_folder(run, pair, seed)
     if not folder.exists():
@@ -169,7 +173,7 @@ def read_trial(run: Path, pair: TrialRecord, seed: int) -> StoredTrial:
         raise DamagedError(f"{folder / RECORD}: damaged, it holds the record of another trial")
     if folder == finished:
         _verify(folder)
-    # These change without a rerun.
+    # The manifest has the present values of these, which change without a rerun.
     since = {name: getattr(pair, name) for name in ("score_range", "score_bounds", "outdated")}
     return StoredTrial(record.model_copy(update=since), folder)
 

@@ -23,32 +23,17 @@ LEADERBOARD_COLUMNS = [
     *("successful_seeds_low", "successful_seeds_high", "trials", "failed", "missing"),
     *("track_tasks", "scale", "note", "most_seeds"),
 ]
-MEANS = (
-    "normalised",
-    "trajectory_score",
-    "rooms",
-    "cells",
-    "auc",
-    "steps",
-    "steps_per_s",
-    "frames_per_s",
-    "wall_s",
-)
-COSTS = (
-    "gpu_util",
-    "gpu_memory_mb",
-    "gpu_energy_j",
-    "demonstration_steps",
-    "expert_queries",
-    "state_resets",
-)
+MEANS = ("normalised", "trajectory_score", "rooms", "cells", "auc", "steps")
+SPEEDS = ("steps_per_s", "frames_per_s", "wall_s")
+GPU_COSTS = ("gpu_util", "gpu_memory_mb", "gpu_energy_j")
+GRANT_COSTS = ("demonstration_steps", "expert_queries", "state_resets")
 
 
 @dataclass(frozen=True)
 class Track:
     name: str
     trials: pd.DataFrame
-    """Those that finished or failed, with the worst result in place of each failure."""
+    """The trials that finished or failed, with the worst result in place of each failure."""
     normalised: bool
     relative: bool
     """Some task has no range, and is normalised by its best run."""
@@ -161,7 +146,7 @@ def shared_trials(trials: pd.DataFrame) -> pd.DataFrame:
 def _ranks(track: Track) -> dict[str, tuple[int, int]]:
     """Only agents with the same tasks are ranked: the largest set of tasks that any agent has.
 
-    If one agent alone has that set, nobody is: it would come first whatever its rivals scored.
+    If one agent alone has that set, none is ranked: it would come first whatever its rivals scored.
     """
     scores = {agent: tasks for agent, tasks in track.scores.items() if tasks}
     sets = [frozenset(tasks) for tasks in scores.values()]
@@ -207,7 +192,7 @@ def _pair_figures(pair: pd.DataFrame, scale: TaskScale) -> dict[str, Any]:
         successes = Sample(pair["success"].to_numpy(float), SUCCESS)
         row |= _columns("success", mean_interval([successes]))
     row["successful_seeds"] = pair["successful"].sum(min_count=1)
-    # The median counts a seed that never got there as the latest, so it is not flattered.
+    # The median counts a seed that never got there as the latest, so it is not biased low.
     for name in ("first_reward_step", "solved_step"):
         median = float(np.median(pair[name].fillna(math.inf)))
         row[name] = median if math.isfinite(median) else math.nan
@@ -229,7 +214,7 @@ def task_table(trials: pd.DataFrame) -> pd.DataFrame:
     columns = [*keys, "score", "score_low", "score_high", "all_same"]
     columns += ["success", "success_low", "success_high"]
     columns += ["successful_seeds", "first_reward_step", "solved_step"]
-    averaged = [*MEANS, *COSTS, *metric_columns(trials)]
+    averaged = [*MEANS, *SPEEDS, *GPU_COSTS, *GRANT_COSTS, *metric_columns(trials)]
     table = seed_counts(trials).set_index(keys)
     table.insert(0, "track", trials.groupby(keys)["track"].first())
     table = table.join(pd.DataFrame(rows, columns=columns).set_index(keys))

@@ -12,7 +12,7 @@ from farroom.errors import InputError
 
 DELIMITERS = ",;\t|"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-"""A spreadsheet runs a cell that starts so. An apostrophe in front keeps it text."""
+"""A spreadsheet runs a cell that starts with one of these. An apostrophe in front keeps it text."""
 
 _GROUP_SPACES = re.compile(r"(?<=\d)[ \u00a0\u202f'\u2019](?=\d{3}(?!\d))")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -99,7 +99,7 @@ class Table:
         return [number for number in self.optional_integers(column) if number is not None]
 
     def _decimal_mark(self, column: str, cells: list[str]) -> str:
-        """The mark that the column's own numbers prove, or else the delimiter's usual one."""
+        """The decimal mark that the column's numbers imply, or else the delimiter's usual one."""
         proof: dict[str, int] = {}
         for row, cell in enumerate(cells):
             fits = [point for point, pattern in _NUMBER.items() if pattern.fullmatch(cell)]

@@ -1,1 +1,1 @@
-"""Running a plan: one process per trial, with nothing lost when any of them is killed."""
+"""Running a plan: one process per trial, checkpointed so that a killed sweep resumes."""

@@ -6,11 +6,11 @@ from pathlib import Path
 from farroom.results.records import CurvePoint
 
 
-class Board:
+class TensorBoardWriter:
     def __init__(self, folder: Path) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
-        # A resumed trial writes its whole curve again: its last attempt's was discarded.
+        # A resumed trial writes its whole curve again: the last attempt's files were deleted.
         self._writer = SummaryWriter(str(folder))
         self._last_step = -1
 

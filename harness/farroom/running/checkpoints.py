@@ -1,4 +1,4 @@
-"""Saving a trial often enough to lose little, and seldom enough to cost little."""
+"""Reading and writing checkpoints, and deciding when the next is due."""
 
 import pickle
 import zipfile

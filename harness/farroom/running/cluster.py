@@ -1,4 +1,4 @@
-"""Trials on a Ray cluster: one actor each, seen to by the same scheduler as local ones."""
+"""Trials on a Ray cluster: one actor each, under the same scheduler as local trials."""
 
 import logging
 import math
@@ -26,7 +26,7 @@ from farroom.running.machine import Capacity
 from farroom.running.node import NodeTrial, Update, pack
 from farroom.running.threads import openmp_environment
 from farroom.running.transfer import deliver, pieces
-from farroom.running.worker import Orders
+from farroom.running.worker import TrialOptions
 
 MOST_WAITING = 32
 """Trials, for each device, that Ray has not yet placed. An autoscaler sees these as demand."""
@@ -97,8 +97,8 @@ def _probed(answer: Any) -> Probe:
 def gpu_share(job: Job, free_bytes: int, gpus: float, cores: float, trials: int) -> float:
     """The fraction of a GPU to ask for: what its memory needs, and enough to use every GPU."""
     at_once = max(1, min(trials, cores // job.pair.cores))
-    tenants = max(1, min(free_bytes // gpu_bytes(job), math.ceil(at_once / max(gpus, 1))))
-    return math.floor(1000 / tenants) / 1000
+    sharing = max(1, min(free_bytes // gpu_bytes(job), math.ceil(at_once / max(gpus, 1))))
+    return math.floor(1000 / sharing) / 1000
 
 
 def actor_options(
@@ -129,43 +129,47 @@ class _PlacedTrial(NodeTrial):
 
 
 class Remote:
-    def __init__(self, job: Job, actor: Any, orders: Orders, code: dict[str, bytes]) -> None:
+    def __init__(
+        self, job: Job, actor: Any, trial_options: TrialOptions, code: dict[str, bytes]
+    ) -> None:
         self.job = job
         self.heartbeat = Heartbeat()
         self.lost = False
         self.ending: str | None = None
         self.place: tuple[str, str | None] | None = None
         self._actor = actor
-        self._calls = self._converse(orders, code)
+        self._calls = self._remote_calls(trial_options, code)
         self._answer = next(self._calls)
 
     @property
     def waiting(self) -> bool:
         return self.place is None
 
-    def _converse(self, orders: Orders, code: dict[str, bytes]) -> Generator[Any, Any, None]:
-        """Yields each call to the node, and is sent its answer. None lets time pass."""
+    def _remote_calls(
+        self, trial_options: TrialOptions, code: dict[str, bytes]
+    ) -> Generator[Any, Any, None]:
+        """Yields each call to the node, and is sent its answer. Yielding None waits a turn."""
         actor, job = self._actor, self.job
         self.place = yield actor.place.remote()
         if (checkpoint := job.work / store.CHECKPOINT).exists():
             for piece in pieces(checkpoint.open("rb"), store.CHECKPOINT):
                 yield actor.receive.remote(piece)
-        yield actor.begin.remote(pack(job.pair), job.seed, orders, code)
+        yield actor.begin.remote(pack(job.pair), job.seed, trial_options, code)
         while True:
             asked = time.monotonic()
-            update = yield self._ask(hung=False)
-            self._take(update)
+            update = yield self._request_update(hung=False)
+            self._apply(update)
             if update.over:
                 return
             while not update.piece and time.monotonic() - asked < SECONDS_BETWEEN_UPDATES:
                 yield None
 
-    def _ask(self, *, hung: bool) -> Any:
+    def _request_update(self, *, hung: bool) -> Any:
         heartbeat = self.heartbeat
         sharing = heartbeat.trials_on_machine, heartbeat.trials_on_gpu
         return self._actor.update.remote(heartbeat.stop, hung, *sharing)
 
-    def _take(self, update: Update) -> None:
+    def _apply(self, update: Update) -> None:
         theirs, heartbeat = Heartbeat.from_buffer_copy(update.heartbeat), self.heartbeat
         with (self.job.work / store.LOG).open("ab") as log:
             log.write(update.log)
@@ -200,7 +204,7 @@ class Remote:
     def kill(self, *, hung: bool = False) -> None:
         if hung:
             with suppress(RayError, OSError), (self.job.work / store.LOG).open("ab") as log:
-                log.write(ray.get(self._ask(hung=True), timeout=2).log)
+                log.write(ray.get(self._request_update(hung=True), timeout=2).log)
         self._end("stopped")
 
     def _end(self, ending: str) -> None:
@@ -216,12 +220,12 @@ class RayPool:
         jobs: Sequence[Job],
         cluster: ClusterCapacity,
         workers: int | None,
-        orders: Orders,
+        trial_options: TrialOptions,
     ) -> None:
         self._workers = workers or len(jobs)
         self._gpu_trials = min(self._workers, sum(job.device == "cuda" for job in jobs))
         self._cluster = cluster
-        self._orders = orders
+        self._trial_options = trial_options
         self._code = {str(name): path.read_bytes() for name, path in own_files(plan).items()}
         self._actors = ray.remote(_PlacedTrial)
         self._remotes: list[Remote] = []
@@ -234,7 +238,7 @@ class RayPool:
         options = actor_options(job, self._cluster, ray.cluster_resources(), self._gpu_trials)
         files.prepare(job.work)
         running.append(
-            Remote(job, self._actors.options(**options).remote(), self._orders, self._code)
+            Remote(job, self._actors.options(**options).remote(), self._trial_options, self._code)
         )
         return running[-1]
 

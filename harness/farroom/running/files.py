@@ -1,4 +1,4 @@
-"""The files that a sweep writes, so that a kill or a full disk leaves old ones or new ones."""
+"""Writing a sweep's files atomically, so that a kill or a full disk corrupts none."""
 
 import errno
 import json
@@ -8,13 +8,12 @@ from pathlib import Path
 
 from farroom.results import store
 from farroom.results.records import Record, TrialRecord
-from farroom.results.store import damage as damage
 from farroom.writing.atomic import DRAFT_PREFIX, replacing
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 EVENT_FILES = "events.out.tfevents.*"
-"""What TensorBoard's writer names its files."""
+"""The names of TensorBoard's event files."""
 WORK_FILES = (store.LOG, store.CHECKPOINT, store.RECORD)
 """What an unfinished folder keeps from one attempt at its trial to the next."""
 
@@ -33,7 +32,7 @@ def holds(path: Path, kind: type[Record]) -> bool:
 
 
 def out_of_room(error: BaseException | None) -> OSError | None:
-    """The full disk behind an error, which torch hides behind one of its own."""
+    """The disk-full error among an exception's causes. Torch wraps it in a RuntimeError."""
     while error is not None:
         if isinstance(error, OSError) and error.errno in _NO_ROOM:
             return error
@@ -70,7 +69,7 @@ def prepare(work: Path) -> None:
 
 
 def seal(draft: Path) -> None:
-    """Note the checksums that `damage` tests."""
+    """Write the checksums that `store.damage` verifies."""
     written = [name for name in store.RESULT_FILES if (draft / name).exists()]
     with replacing(draft / store.CHECKSUMS) as file:
         file.write(json.dumps({name: store.crc32(draft / name) for name in written}).encode())

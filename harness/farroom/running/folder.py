@@ -1,6 +1,6 @@
-"""A run folder set against a plan: what is there already, what must run, and why."""
+"""Comparing a run folder with a plan: which trials are reused, which must run, and why."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os.path import relpath
@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from farroom.errors import InputError, listed
+from farroom.errors import InputError, differences, listed
 from farroom.planning.modules import module_file
 from farroom.planning.plan import Plan, PlannedPair
 from farroom.planning.releases import is_built_in
@@ -18,8 +18,9 @@ from farroom.reporting.outputs import refuse_to_overwrite
 from farroom.results import store
 from farroom.results.names import spans
 from farroom.results.records import Location, Manifest, Pair, TrialRecord
-from farroom.results.staleness import Today
+from farroom.results.staleness import CurrentCode
 from farroom.running import files
+from farroom.writing.guard import refuse_foreign
 
 LOCK = "sweep.lock"
 
@@ -48,11 +49,27 @@ class Job:
 @dataclass
 class Survey:
     manifest: Manifest
-    """What the folder's manifest becomes."""
+    """The manifest to write to the run folder."""
     jobs: list[Job] = field(default_factory=list)
     reused: list[Job] = field(default_factory=list)
     damaged: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+
+def check_run_folder(run: Path) -> None:
+    """Refuse to overwrite a user's file. Call before taking the lock, which empties its file."""
+    refuse_foreign([run / LOCK], lambda lock: not lock.stat().st_size)
+    # Beside trials, a manifest that cannot be read is a damaged one, which the sweep sets aside.
+    refuse_foreign(
+        [run / store.MANIFEST], lambda path: store.has_trials(run) or files.holds(path, Manifest)
+    )
+
+
+def check_unfinished_folders(jobs: Iterable[Job]) -> None:
+    """Refuse symbolic links where trials write, since a trial would follow or replace them."""
+    refuse_foreign(
+        (job.work / name for job in jobs for name in files.WORK_FILES), lambda plain: True
+    )
 
 
 @contextmanager
@@ -90,7 +107,9 @@ def survey(plan: Plan, run: Path) -> Survey:
     for pair in plan.pairs:
         record, label = pair.record, f"{pair.record.task}/{pair.record.agent}"
         before = earlier.pop((record.task, record.agent), None)
-        change = before and before.record.run_key != record.run_key and why(before.record, record)
+        change = (
+            before and before.record.run_key != record.run_key and _why_rerun(before.record, record)
+        )
         if not pair.selected:
             if before:
                 kept = _kept(before, record, change or None)
@@ -103,7 +122,7 @@ def survey(plan: Plan, run: Path) -> Survey:
         jobs = len(found.jobs)
         if record.status != "not_applicable":
             for seed in pair.seeds:
-                _sort(Job(pair, seed, store.trial_folder(run, record, seed)), found)
+                _reuse_or_queue(Job(pair, seed, store.trial_folder(run, record, seed)), found)
         if change and len(found.jobs) > jobs:
             found.notes.append(f"{label} runs again, and its old results are kept: {change}")
         others = [seed for seed in _started_seeds(run, record) if seed not in pair.seeds]
@@ -123,7 +142,7 @@ def survey(plan: Plan, run: Path) -> Survey:
 
 
 def _kept(pair: Pair, planned: TrialRecord, outdated: str | None) -> Pair:
-    """A pair that this sweep leaves out. It follows its task's normalisation."""
+    """An earlier pair that this sweep leaves out, with its task's present score range."""
     since: dict[str, Any] = {"outdated": outdated}
     if pair.record.protocol_id == planned.protocol_id:
         since |= {"score_range": planned.score_range, "score_bounds": planned.score_bounds}
@@ -154,9 +173,9 @@ def _locations(plan: Plan, pair: PlannedPair, run: Path) -> dict[str, Any]:
 
 
 def _keep_guests(plan: Plan, run: Path, unplanned: Iterable[Pair], found: Survey) -> None:
-    """An agent that an earlier sweep named as `module:Class` stays, as one not chosen would."""
+    """Keep in the report the agents that earlier sweeps added as `module:Class`."""
     tasks = {pair.record.task: pair.record for pair in plan.pairs}
-    today = Today(run)
+    current = CurrentCode(run)
     for pair in unplanned:
         record, now = pair.record, tasks.get(pair.record.task)
         if now is None or record.recipe is None or record.recipe.agent != record.agent:
@@ -167,22 +186,22 @@ def _keep_guests(plan: Plan, run: Path, unplanned: Iterable[Pair], found: Survey
             continue
         folder = store.read_manifest(run).code_folder
         same_task = record.protocol_id == now.protocol_id
-        outdated = today.change_in(pair, folder) if same_task else "its task changed"
+        outdated = current.change_in(pair, folder) if same_task else "its task changed"
         found.manifest.pairs.append(_kept(pair, now, outdated))
         if found.manifest.code_folder is None:
             found.manifest = found.manifest.model_copy(update={"code_folder": folder})
 
 
 def adopt(found: Survey, run: Path) -> None:
-    """Make the surveyed plan the folder's own."""
+    """Set damaged files aside, and write the new manifest."""
     for path in found.damaged:
         files.set_aside(path)
     files.write_record(run / store.MANIFEST, found.manifest)
 
 
-def why(old: TrialRecord, new: TrialRecord) -> str:
-    """What makes two run keys differ."""
-    changes = _differences(_settings(old), _settings(new))
+def _why_rerun(old: TrialRecord, new: TrialRecord) -> str:
+    """The changes of settings and code that make two run keys differ."""
+    changes = differences(_settings(old), _settings(new), "{} went from {} to {}")
     modules = [name for name in new.sources if old.sources.get(name) != new.sources[name]]
     modules += [name for name in old.sources if name not in new.sources]
     if modules:
@@ -194,20 +213,13 @@ def _settings(record: TrialRecord) -> dict[str, Any]:
     recipe = {"use": record.recipe.agent, **record.recipe.execution} if record.recipe else {}
     versions = {f"{name}'s version": version for name, version in record.libraries.items()}
     task = {f"the task's {name}": value for name, value in record.protocol.items()}
-    return task | record.agent_settings | recipe | versions | {"device": record.device}
-
-
-def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    return [
-        f"{name} went from {written(old.get(name))} to {written(new.get(name))}"
-        for name in {**old, **new}
-        if old.get(name) != new.get(name)
-    ]
+    every = task | record.agent_settings | recipe | versions | {"device": record.device}
+    return {name: written(value) for name, value in every.items() if value is not None}
 
 
 def _earlier_pairs(plan: Plan, run: Path, found: Survey) -> dict[tuple[str, str], Pair]:
     if not (run / store.MANIFEST).exists():
-        if not any(run.glob("trials/*/*/*/seed-*")):
+        if not store.has_trials(run):
             refuse_to_overwrite(run)
         return {}
     try:
@@ -228,13 +240,13 @@ def _earlier_pairs(plan: Plan, run: Path, found: Survey) -> dict[tuple[str, str]
     return {(pair.record.task, pair.record.agent): pair for pair in manifest.pairs}
 
 
-def _sort(job: Job, found: Survey) -> None:
+def _reuse_or_queue(job: Job, found: Survey) -> None:
     whole = job.folder.exists() and not _set_aside_if_damaged(job.folder, found)
     (found.reused if whole else found.jobs).append(job)
 
 
 def _set_aside_if_damaged(folder: Path, found: Survey) -> bool:
-    if damaged := folder.exists() and files.damage(folder):
+    if damaged := folder.exists() and store.damage(folder):
         found.notes.append(f"{damaged} is damaged, so its trial is set aside and must run again")
         found.damaged.append(folder)
     return bool(damaged)

@@ -9,15 +9,17 @@ from typing import TypeVar
 
 import torch
 
+from farroom.errors import first_line
+
 GPU_BYTES = 2_000_000_000
-"""What a trial takes on a GPU before its agent stores anything: a context and activations."""
+"""A trial's GPU memory before its agent stores anything: a CUDA context and activations."""
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Probe:
-    """What trying a GPU showed: its free memory, or why no trial can use it."""
+    """The result of testing a GPU: its free memory, or why no trial can use it."""
 
     free_bytes: int = 0
     problem: str | None = None
@@ -37,7 +39,7 @@ def probe(index: int) -> Probe:
         ones = torch.ones(1, 1, 4, 4, device=torch.device("cuda", index))
         torch.conv2d(ones @ ones, ones).item()
     except Exception as error:
-        return Probe(problem=next(iter(str(error).strip().splitlines()), type(error).__name__))
+        return Probe(problem=first_line(error) or type(error).__name__)
     return Probe(free)
 
 
@@ -55,7 +57,7 @@ def _count_gpus() -> int:
 
 
 def _in_child(function: Callable[..., T], *arguments: int, otherwise: T) -> T:
-    """A process that has touched CUDA cannot fork one that uses it, and CUDA's errors persist."""
+    """Call in a fork: after CUDA starts, a process's errors persist and its forks cannot use it."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
         try:
             return child.submit(function, *arguments).result()
@@ -66,7 +68,7 @@ def _in_child(function: Callable[..., T], *arguments: int, otherwise: T) -> T:
 def eligible(free_bytes: Sequence[int], needed: int) -> list[int]:
     """The GPUs that could hold a trial by itself. A GPU that cannot be used has 0 bytes free.
 
-    If none could, it is every usable one, since an agent can keep its replay on the host.
+    If none could, every usable GPU is returned, since an agent can keep its replay on the host.
     """
     usable = [gpu for gpu, free in enumerate(free_bytes) if free]
     return [gpu for gpu in usable if needed <= free_bytes[gpu]] or usable

@@ -1,4 +1,4 @@
-"""The few bytes that a trial and its sweep share. They need no disk and can never block."""
+"""A trial's status in memory shared with its sweep, which needs no disk and never blocks."""
 
 import ctypes
 import mmap
@@ -7,7 +7,7 @@ from enum import IntEnum
 
 class Phase(IntEnum):
     STARTING = 0
-    """Also a trial that cannot be checkpointed: there is nothing to wait for before killing it."""
+    """A trial that cannot be checkpointed stays in this phase, so stopping kills it at once."""
     TRAINING = 1
     SAVING = 2
     FINISHING = 3

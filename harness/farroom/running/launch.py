@@ -27,7 +27,7 @@ _SERVER = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
     "from farroom.running.launch import serve; serve()"
 )
-_COMPLAINT = "\0"
+_ERROR_MARK = "\0"
 
 
 def run(
@@ -69,9 +69,9 @@ def run(
         ray=ray,
         report=report,
     )
-    status, complaint = _launch(request)
+    status, error_text = _launch(request)
     if status == BAD_INPUT:
-        raise InputError(complaint)
+        raise InputError(error_text)
     if status == INTERRUPTED:
         raise KeyboardInterrupt
     if status != DONE:
@@ -92,7 +92,7 @@ def serve() -> None:
 
         sys.exit(sweep(request, parent))
     except InputError as error:
-        print(f"\n{_COMPLAINT}{error}", end="")
+        print(f"\n{_ERROR_MARK}{error}", end="")
         sys.exit(BAD_INPUT)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
@@ -112,18 +112,18 @@ def _launch(request: Request) -> tuple[int, str]:
         assert server.stdout is not None
         server.stdin.write(message)
         server.stdin.close()
-        interrupted, complaint, encoding = False, "", sys.stdout.encoding or "utf-8"
+        interrupted, error_text, encoding = False, "", sys.stdout.encoding or "utf-8"
         while True:
             try:
                 # A notebook shows only what goes through sys.stdout.
                 for line in (raw.decode(errors="replace") for raw in server.stdout):
-                    if complaint or line.startswith(_COMPLAINT):
-                        complaint += line
+                    if error_text or line.startswith(_ERROR_MARK):
+                        error_text += line
                     else:
                         shown = line.encode(encoding, "backslashreplace").decode(encoding)
                         print(shown, end="", flush=True)
                 status = server.wait()
-                return INTERRUPTED if interrupted else status, complaint.removeprefix(_COMPLAINT)
+                return INTERRUPTED if interrupted else status, error_text.removeprefix(_ERROR_MARK)
             except KeyboardInterrupt:
                 interrupted = True
                 server.send_signal(signal.SIGINT)

@@ -23,16 +23,16 @@ from farroom.running.gpus import GPU_BYTES, eligible
 from farroom.running.heartbeat import shared_heartbeat
 from farroom.running.machine import Capacity
 from farroom.running.reaper import Reaper
-from farroom.running.worker import Orders, Worker
+from farroom.running.worker import TrialOptions, Worker
 
 # Optimisers import the first on their first use, and pyarrow the second: seconds for each trial.
 _LATE_IMPORTS = ("torch._dynamo", "pandas", "PIL.PngImagePlugin")
 
 
-def preload(pairs: Iterable[PlannedPair], orders: Orders) -> None:
+def preload(pairs: Iterable[PlannedPair], options: TrialOptions) -> None:
     """Import now what trials would import later, so that an edit mid-sweep cannot reach them."""
     used = sorted({module for pair in pairs for module in pair.record.sources})
-    for name in (*_LATE_IMPORTS, *used, *["torch.utils.tensorboard"] * orders.tensorboard):
+    for name in (*_LATE_IMPORTS, *used, *["torch.utils.tensorboard"] * options.tensorboard):
         with suppress(ImportError):  # An optional part that this trial may never call.
             importlib.import_module(name)
     gc.freeze()  # Otherwise each trial's first collection copies every page that it shares.
@@ -51,7 +51,7 @@ def gpu_bytes(job: Job) -> int:
 
 
 class Packer:
-    """Decides whether a trial fits beside those that run, and on which GPU."""
+    """Decides whether a trial fits beside the running ones, and on which GPU."""
 
     def __init__(self, capacity: Capacity, workers: int | None) -> None:
         self._capacity = capacity
@@ -69,10 +69,10 @@ class Packer:
         """The GPU with the fewest trials among those with room, or None if the trial must wait."""
         choices, free = [], self._capacity.gpus
         for gpu in eligible(free, gpu_bytes(job)):
-            tenants = [other for other, place in running if place == gpu]
-            needed = sum(map(gpu_bytes, (job, *tenants)))
-            if not tenants or needed <= free[gpu]:
-                choices.append((len(tenants), needed - free[gpu], gpu))
+            sharing = [other for other, place in running if place == gpu]
+            needed = sum(map(gpu_bytes, (job, *sharing)))
+            if not sharing or needed <= free[gpu]:
+                choices.append((len(sharing), needed - free[gpu], gpu))
         return min(choices)[-1] if choices else None
 
 
@@ -80,7 +80,7 @@ class Fork:
     waiting = False
     lost = False
 
-    def __init__(self, job: Job, gpu: int | None, orders: Orders, reaper: Reaper) -> None:
+    def __init__(self, job: Job, gpu: int | None, options: TrialOptions, reaper: Reaper) -> None:
         self.job = job
         self.gpu = gpu
         self.heartbeat = shared_heartbeat()
@@ -88,11 +88,11 @@ class Fork:
         self._reaper = reaper
         with (job.work / store.LOG).open("ab") as log:
             self.process = multiprocessing.get_context("fork").Process(
-                target=self._main, args=(orders, log.fileno())
+                target=self._main, args=(options, log.fileno())
             )
             self.process.start()
 
-    def _main(self, orders: Orders, log: int) -> None:
+    def _main(self, options: TrialOptions, log: int) -> None:
         self._reaper.register_self()
         self._pid = os.getpid()
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -103,7 +103,7 @@ class Fork:
             Path("/proc/self/oom_score_adj").write_text("500")
         device = torch.device("cpu") if self.gpu is None else torch.device("cuda", self.gpu)
         try:
-            Worker(self.job.pair, self.job.seed, self.job.work, orders, self.heartbeat).run(device)
+            Worker(self.job.pair, self.job.seed, self.job.work, options, self.heartbeat).run(device)
         finally:
             os._exit(0)  # Without waiting for threads and children that the trial left behind.
 
@@ -134,9 +134,9 @@ class Fork:
 
 
 class LocalPool:
-    def __init__(self, capacity: Capacity, workers: int | None, orders: Orders) -> None:
+    def __init__(self, capacity: Capacity, workers: int | None, options: TrialOptions) -> None:
         self._packer = Packer(capacity, workers)
-        self._orders = orders
+        self._options = options
         self._reaper = Reaper()
         self._forks: list[Fork] = []
 
@@ -150,7 +150,7 @@ class LocalPool:
             if gpu is None:
                 return None
         files.prepare(job.work)
-        self._forks.append(Fork(job, gpu, self._orders, self._reaper))
+        self._forks.append(Fork(job, gpu, self._options, self._reaper))
         for fork in self._forks:
             heartbeat = fork.heartbeat
             heartbeat.trials_on_machine = max(heartbeat.trials_on_machine, len(self._forks))

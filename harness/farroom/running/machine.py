@@ -14,7 +14,7 @@ from farroom.running.gpus import probe_local_gpus
 
 @dataclass(frozen=True)
 class Capacity:
-    """Of this machine, or of a cluster's largest node."""
+    """The resources of this machine, or of a cluster's largest node."""
 
     cores: int
     memory_bytes: int

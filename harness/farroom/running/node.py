@@ -26,7 +26,7 @@ from farroom.results import store
 from farroom.running.heartbeat import Heartbeat, Phase
 from farroom.running.local import preload, write_output_to
 from farroom.running.transfer import PIECE_BYTES, Piece, deliver, pieces
-from farroom.running.worker import Orders, Worker
+from farroom.running.worker import TrialOptions, Worker
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Update:
 
 
 def pack(pair: PlannedPair) -> bytes:
-    """Classes travel by the suite's names for them, since `with_bonus` makes ones without any."""
+    """Pickle a pair. Classes go as `module:Class`, as pickle cannot name those of `with_bonus`."""
     task, resolved = pair.task, pair.resolved
     names: dict[type, tuple[str, bool]] = {}
     for kind, reference in (
@@ -82,28 +82,27 @@ class NodeTrial:
     def receive(self, piece: Piece) -> None:
         deliver(piece, self._work)
 
-    def begin(self, packed: bytes, seed: int, orders: Orders, code: dict[str, bytes]) -> None:
+    def begin(
+        self, packed: bytes, seed: int, options: TrialOptions, code: dict[str, bytes]
+    ) -> None:
         write_output_to(self._log.fileno())
         for name, content in code.items():
             deliver(Piece(name, content, last=True), self._home / "code")
         sys.path.insert(0, str(self._home / "code"))
         pair: PlannedPair = _Unpacker(io.BytesIO(packed)).load()
         _require_same_code(pair)
-        preload([pair], orders)
+        preload([pair], options)
         if (checkpoint := self._work / store.CHECKPOINT).exists():
             self._sent[checkpoint] = _version(checkpoint)
-        worker = Worker(pair, seed, self._work, orders, self._heartbeat)
+        worker = Worker(pair, seed, self._work, options, self._heartbeat)
         device = torch.device("cuda", 0) if pair.record.device == "cuda" else torch.device("cpu")
         self._thread = threading.Thread(target=worker.run, args=(device,), daemon=True)
         self._thread.start()
 
     def update(self, stop: bool, hung: bool, on_machine: int, on_gpu: int) -> Update:
         heartbeat = self._heartbeat
-        heartbeat.stop, heartbeat.trials_on_machine, heartbeat.trials_on_gpu = (
-            stop,
-            on_machine,
-            on_gpu,
-        )
+        heartbeat.stop = stop
+        heartbeat.trials_on_machine, heartbeat.trials_on_gpu = on_machine, on_gpu
         if hung:
             faulthandler.dump_traceback(self._log.fileno())
         ended = not self._thread.is_alive()

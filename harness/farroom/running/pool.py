@@ -1,4 +1,4 @@
-"""What the scheduler needs from a place where trials run."""
+"""The scheduler's interface to local processes and to a Ray cluster."""
 
 from typing import Protocol
 
@@ -14,11 +14,11 @@ class Attempt(Protocol):
 
     @property
     def waiting(self) -> bool:
-        """It has no machine yet, so its silence is no hang."""
+        """Whether it is still waiting for a node, in which case it cannot hang."""
 
     @property
     def lost(self) -> bool:
-        """It ended because its machine did, so it deserves another try."""
+        """Whether it ended because its node died, in which case it is retried."""
 
     def poll(self) -> str | None:
         """None while it runs; then how its process ended."""
@@ -28,7 +28,7 @@ class Attempt(Protocol):
 
 class Pool(Protocol):
     def start(self, job: Job) -> Attempt | None:
-        """None if there is no room for it yet."""
+        """Start the job, or return None if its resources are not free yet."""
 
     def wait(self, seconds: float) -> None:
         """Sleep, but no longer than until a trial ends."""

@@ -24,18 +24,18 @@ MOST_BARS = 16
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Go on in silence: Ctrl-C ends a `tee` at once, while checkpoints are still to write."""
+        """Continue without output: Ctrl-C ends a `tee` before the checkpoints are written."""
         self.quiet = True
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def plain_console() -> Console:
-    """One that prints names as they are, and leaves long lines whole."""
+    """A console without markup or wrapping, so that names are printed as they are."""
     return _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 class Progress:
-    """It draws only when called: a thread of its own could hold a lock across a fork."""
+    """Progress output. It has no thread of its own, which could hold a lock across a fork."""
 
     def __init__(self, console: Console, total: int) -> None:
         self._console = console

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 
 class Reaper:
-    """Each trial registers the process group that it leads. The reaper reads to end of file."""
+    """Each trial registers the process group that it leads. The pipe's end kills them all."""
 
     def __init__(self) -> None:
         reading, self._writing = os.pipe()

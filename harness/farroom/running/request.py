@@ -1,12 +1,11 @@
 """What the user asked for, from the command line or from Python. Nothing here loads torch."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from farroom.errors import InputError, nearest
-from farroom.planning.suite_file import Suite
+from farroom.errors import InputError, require_known
+from farroom.planning.suite_file import Selection, Suite
 from farroom.results.store import path_name
 
 DEVICES = ("auto", "cpu", "cuda")
@@ -15,14 +14,9 @@ DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
 
 @dataclass(frozen=True)
-class Request:
+class Request(Selection):
     suite: Suite
     out: Path | None = None
-    tasks: Sequence[str] | None = None
-    agents: Sequence[str] | None = None
-    seeds: int | None = None
-    first_seed: int | None = None
-    steps: int | None = None
     device: str = "auto"
     workers: int | None = None
     ray: str | None = None
@@ -30,9 +24,7 @@ class Request:
     report: bool = True
 
     def __post_init__(self) -> None:
-        if self.device not in DEVICES:
-            hint = nearest(str(self.device), DEVICES)
-            raise InputError(f"--device: unknown device {self.device!r}. {hint}")
+        require_known("--device: unknown device", [str(self.device)], DEVICES)
         for name, least in (("seeds", 1), ("first_seed", 0), ("steps", 1), ("workers", 1)):
             value = getattr(self, name)
             if value is not None and not (type(value) is int and least <= value < 2**62):

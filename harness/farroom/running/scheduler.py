@@ -1,4 +1,4 @@
-"""Starting trials as room allows, and seeing each to its end."""
+"""Starting trials as resources allow, and handling how each ends."""
 
 import os
 import signal
@@ -20,16 +20,16 @@ from farroom.running.progress import Progress
 GRACE_SECONDS = 10
 """How long a stopped trial may take to reach a checkpoint. Writing one may take longer."""
 MOST_RETRIES = 3
-"""Of a trial whose machine was lost, from any one checkpoint."""
+"""How often a trial whose node was lost is restarted from any one checkpoint."""
 
 
 @dataclass
-class _Watch:
+class _RunningTrial:
     attempt: Attempt
-    sign: tuple[int, int, int] = (0, 0, 0)
+    progress: tuple[int, int, int] = (0, 0, 0)
     changed: float = field(default_factory=monotonic)
     hung: bool = False
-    told: str = ""
+    warning: str = ""
 
 
 class Scheduler:
@@ -45,48 +45,48 @@ class Scheduler:
         self._hang_timeout = hang_timeout
         self._parent = parent
         self._deadline: float | None = None
-        self._impatient = False
+        self._kill_at_once = False
         self._retries: Counter[tuple[Path, int]] = Counter()
         self._queues: defaultdict[str, deque[Job]] = defaultdict(deque)
-        self._watches: list[_Watch] = []
+        self._running: list[_RunningTrial] = []
 
     def run(self, jobs: Sequence[Job]) -> None:
         for job in sorted(jobs, key=lambda job: (-job.pair.effort, job.seed)):
             self._queues[job.device].append(job)
         with self._catching_signals():
-            while self._watches or (any(self._queues.values()) and self._deadline is None):
+            while self._running or (any(self._queues.values()) and self._deadline is None):
                 if self._parent is not None and os.getppid() != self._parent:
                     self.interrupted = True
                 try:
-                    self._turn()
+                    self._poll()
                 except OSError as error:
                     self.disk_error = f"{error.filename or 'the run folder'}: {error.strerror}"
 
-    def _turn(self) -> None:
+    def _poll(self) -> None:
         if self._deadline is None and (self.interrupted or self.disk_error):
             self._deadline = monotonic() + GRACE_SECONDS
             self._progress.say("Stopping: saving checkpoints. Ctrl-C again stops at once.")
         while self._deadline is None and not self.interrupted and self._start_one():
             pass
-        self._progress.show([watch.attempt for watch in self._watches])
+        self._progress.show([trial.attempt for trial in self._running])
         if self._deadline is not None:
-            for watch in self._watches:
-                self._stop(watch.attempt, self._deadline)
+            for trial in self._running:
+                self._stop(trial.attempt, self._deadline)
         self._pool.wait(0.1)
-        for watch in list(self._watches):
-            if (ending := watch.attempt.poll()) is None:
-                self._look_after(watch)
+        for trial in list(self._running):
+            if (ending := trial.attempt.poll()) is None:
+                self._check_for_hang(trial)
             else:
-                self._watches.remove(watch)
-                self._conclude(watch, ending)
+                self._running.remove(trial)
+                self._conclude(trial, ending)
 
     def _start_one(self) -> bool:
         """Each device has a queue, and the device with fewer running trials goes first."""
-        running = Counter(watch.attempt.job.device for watch in self._watches)
+        running = Counter(trial.attempt.job.device for trial in self._running)
         heads = [queue[0] for queue in self._queues.values() if queue]
         for job in sorted(heads, key=lambda job: (running[job.device], -job.pair.cores)):
             if attempt := self._pool.start(job):
-                self._watches.append(_Watch(attempt))
+                self._running.append(_RunningTrial(attempt))
                 self._queues[job.device].popleft()
                 return True
             if not running[job.device]:  # Keep freed cores for it, or its device would stay idle.
@@ -97,28 +97,28 @@ class Scheduler:
         attempt.heartbeat.stop = True
         phase = attempt.heartbeat.phase
         late = monotonic() > deadline and phase != Phase.SAVING
-        if self._impatient or phase == Phase.STARTING or late:
+        if self._kill_at_once or phase == Phase.STARTING or late:
             attempt.kill()
 
-    def _look_after(self, watch: _Watch) -> None:
-        attempt, heartbeat = watch.attempt, watch.attempt.heartbeat
-        self._pass_on_warning(watch)
-        sign = (heartbeat.phase, heartbeat.steps, heartbeat.iterations)
-        if sign != watch.sign or attempt.waiting:
-            watch.sign, watch.changed = sign, monotonic()
-        elif monotonic() - watch.changed > self._hang_timeout and not watch.hung:
-            watch.hung = True
+    def _check_for_hang(self, trial: _RunningTrial) -> None:
+        attempt, heartbeat = trial.attempt, trial.attempt.heartbeat
+        self._show_warning(trial)
+        progress = (heartbeat.phase, heartbeat.steps, heartbeat.iterations)
+        if progress != trial.progress or attempt.waiting:
+            trial.progress, trial.changed = progress, monotonic()
+        elif monotonic() - trial.changed > self._hang_timeout and not trial.hung:
+            trial.hung = True
             attempt.kill(hung=True)
 
-    def _pass_on_warning(self, watch: _Watch) -> None:
-        heartbeat = watch.attempt.heartbeat
-        if heartbeat.message != watch.told and heartbeat.phase < Phase.FAILED:
-            watch.told = heartbeat.message
-            self._progress.say(f"{watch.attempt.job.name}: {watch.told}")
+    def _show_warning(self, trial: _RunningTrial) -> None:
+        heartbeat = trial.attempt.heartbeat
+        if heartbeat.message != trial.warning and heartbeat.phase < Phase.FAILED:
+            trial.warning = heartbeat.message
+            self._progress.say(f"{trial.attempt.job.name}: {trial.warning}")
 
-    def _conclude(self, watch: _Watch, ending: str) -> None:
-        job, heartbeat = watch.attempt.job, watch.attempt.heartbeat
-        self._pass_on_warning(watch)
+    def _conclude(self, trial: _RunningTrial, ending: str) -> None:
+        job, heartbeat = trial.attempt.job, trial.attempt.heartbeat
+        self._show_warning(trial)
         if heartbeat.phase == Phase.DONE:
             files.publish(job.folder)
             self._progress.finished(job, store.read_record(job.folder / store.RECORD, TrialRecord))
@@ -126,12 +126,12 @@ class Scheduler:
             self.disk_error = heartbeat.message
         elif heartbeat.phase == Phase.FAILED:
             self._fail(job, heartbeat.message, heartbeat.steps)
-        elif watch.hung:
+        elif trial.hung:
             reason = f"hung: no progress for {self._hang_timeout:g} s (the suite's hang_timeout)"
             self._fail(job, reason, heartbeat.steps)
         elif heartbeat.stop:
             self.interrupted |= self.disk_error is None
-        elif watch.attempt.lost and self._may_retry(job):
+        elif trial.attempt.lost and self._may_retry(job):
             self._queues[job.device].appendleft(job)
             self._progress.say(f"{job.name}: {ending}; it continues from its last checkpoint")
         else:
@@ -157,7 +157,7 @@ class Scheduler:
     def _catching_signals(self) -> Iterator[None]:
         def interrupt(number: int, frame: object) -> None:
             # `timeout` and job schedulers send one SIGTERM to a process and again to its group.
-            self._impatient |= self.interrupted and number == signal.SIGINT
+            self._kill_at_once |= self.interrupted and number == signal.SIGINT
             self.interrupted = True
 
         numbers = [signal.SIGINT, signal.SIGTERM]

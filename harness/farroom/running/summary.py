@@ -1,4 +1,4 @@
-"""What a sweep says before it starts, and all that a dry run says."""
+"""Printing a sweep's plan, before it starts or for `--dry-run`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable

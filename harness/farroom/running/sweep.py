@@ -3,16 +3,15 @@
 import importlib.util
 import os
 from contextlib import ExitStack, closing
-from dataclasses import fields
 from pathlib import Path
 
 import torch
 from rich.console import Console
 
 from farroom.errors import InputError
-from farroom.planning.plan import Plan, Selection, make_plan
+from farroom.planning.plan import Plan, make_plan
 from farroom.reporting.outputs import refuse_to_overwrite
-from farroom.running import clashes, folder, summary
+from farroom.running import folder, summary
 from farroom.running.local import LocalPool, preload
 from farroom.running.machine import Capacity, local_capacity, size
 from farroom.running.pool import Pool
@@ -20,7 +19,7 @@ from farroom.running.progress import Progress, plain_console
 from farroom.running.provenance import commit_of
 from farroom.running.request import DONE, FAILED, INTERRUPTED, Request
 from farroom.running.scheduler import Scheduler
-from farroom.running.worker import Orders
+from farroom.running.worker import TrialOptions
 
 
 def sweep(request: Request, parent: int | None = None) -> int:
@@ -44,15 +43,14 @@ def sweep(request: Request, parent: int | None = None) -> int:
 
             stack.enter_context(cluster.connected(request.ray))
             capacity = nodes = cluster.capacity(look_for_gpus=gpus_wanted)
-        selection = Selection(**{f.name: getattr(request, f.name) for f in fields(Selection)})
         device = capacity.device(request.device)
         for problem in capacity.gpu_problems:
             console.print(problem)
         if capacity.gpu_problems and device == "cpu":
             console.print("The trials run on the CPU.")
-        plan = make_plan(request.suite, selection, device, capacity.cores)
+        plan = make_plan(request.suite, request, device, capacity.cores)
         _require_memory(plan, capacity)
-        clashes.check_run_folder(run)
+        folder.check_run_folder(run)
         if request.report:
             refuse_to_overwrite(run, (pair.record for pair in plan.pairs))
         if request.dry_run:
@@ -61,7 +59,7 @@ def sweep(request: Request, parent: int | None = None) -> int:
 
         stack.enter_context(folder.locked(run))
         found = folder.survey(plan, run)
-        clashes.check_unfinished_folders(found.jobs)
+        folder.check_unfinished_folders(found.jobs)
         summary.print_start(console, plan, found, run)
         try:
             folder.adopt(found, run)
@@ -70,13 +68,15 @@ def sweep(request: Request, parent: int | None = None) -> int:
         status = DONE
         if found.jobs:
             code = plan.suite.code_folder if folder.own_files(plan) else plan.suite.folder
-            orders = Orders(settings.checkpoint_interval, commit_of(code), settings.tensorboard)
+            options = TrialOptions(
+                settings.checkpoint_interval, commit_of(code), settings.tensorboard
+            )
             pool: Pool
             if request.ray is None:
-                preload([job.pair for job in found.jobs], orders)
-                pool = LocalPool(capacity, request.workers, orders)
+                preload([job.pair for job in found.jobs], options)
+                pool = LocalPool(capacity, request.workers, options)
             else:
-                pool = cluster.RayPool(plan, found.jobs, nodes, request.workers, orders)
+                pool = cluster.RayPool(plan, found.jobs, nodes, request.workers, options)
             with closing(pool), closing(Progress(console, len(found.jobs))) as progress:
                 scheduler = Scheduler(pool, progress, settings.hang_timeout, parent)
                 scheduler.run(found.jobs)
@@ -111,7 +111,7 @@ def _require_memory(plan: Plan, capacity: Capacity) -> None:
 
 
 def _report(console: Console, run: Path, *, show: bool) -> None:
-    # Imported after the trials, on whose memory these libraries would weigh.
+    # Imported after the trials, so that their forks do not inherit these libraries' memory.
     from farroom.reporting.formats import plain
     from farroom.reporting.write import write_report
 
@@ -125,6 +125,6 @@ def _report(console: Console, run: Path, *, show: bool) -> None:
 def _disk_failure(console: Console, problem: str) -> int:
     console.print(
         f"Could not write: {problem}. Finished trials and earlier checkpoints are unharmed; "
-        "once that is mended, the same command continues."
+        "once that is fixed, the same command continues."
     )
     return FAILED

@@ -1,4 +1,4 @@
-"""One trial, from its checkpoint to a sealed draft of its results."""
+"""Running one trial: resuming it, training with checkpoints, and writing its results."""
 
 import importlib.metadata
 import threading
@@ -15,13 +15,14 @@ import pyarrow.parquet
 import torch
 from PIL import Image
 
+from farroom.errors import first_line
 from farroom.measuring.outcome import Outcome
 from farroom.measuring.trial import Trial
 from farroom.planning.plan import PlannedPair
 from farroom.results import store
 from farroom.results.records import Provenance
 from farroom.running import files
-from farroom.running.board import Board
+from farroom.running.board import TensorBoardWriter
 from farroom.running.checkpoints import Schedule, read_tensors, write_tensors
 from farroom.running.heartbeat import Heartbeat, Phase
 from farroom.running.provenance import processor_name
@@ -29,8 +30,8 @@ from farroom.writing.atomic import replacing
 
 
 @dataclass(frozen=True)
-class Orders:
-    """What is the same for every trial of a sweep."""
+class TrialOptions:
+    """The options that every trial of a sweep shares."""
 
     checkpoint_interval: float
     commit: str | None = None
@@ -41,17 +42,17 @@ class Worker:
     """Runs a trial in the folder `work`, and tells how it ended through the heartbeat."""
 
     def __init__(
-        self, pair: PlannedPair, seed: int, work: Path, orders: Orders, heartbeat: Heartbeat
+        self, pair: PlannedPair, seed: int, work: Path, options: TrialOptions, heartbeat: Heartbeat
     ) -> None:
         self._pair = pair
         self._seed = seed
         self._work = work
-        self._orders = orders
+        self._options = options
         self._heartbeat = heartbeat
         self._provenance = Provenance(
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             version=importlib.metadata.version("farroom"),
-            commit=orders.commit,
+            commit=options.commit,
             cpu=processor_name(),
             cores=pair.cores,
         )
@@ -64,11 +65,12 @@ class Worker:
             if full := files.out_of_room(error):
                 heartbeat.message = f"no room on the disk for {self._work} ({full.strerror})"
                 heartbeat.phase = Phase.DISK_FULL
-            elif heartbeat.stop:  # A scheduler that stops a job also signals its emulators.
+            elif heartbeat.stop:  # Slurm's SIGTERM also kills the trial's emulators.
                 heartbeat.phase = Phase.STOPPED
             else:
-                first_line = next(iter(str(error).strip().splitlines()), "")
-                heartbeat.message = f"{type(error).__name__}: {first_line}".removesuffix(": ")
+                heartbeat.message = f"{type(error).__name__}: {first_line(error)}".removesuffix(
+                    ": "
+                )
                 heartbeat.phase = Phase.FAILED
             traceback.print_exc()
 
@@ -79,9 +81,11 @@ class Worker:
             self._resume(trial)
             stack.enter_context(_reporting_steps(trial, heartbeat))
             board = None
-            if self._orders.tensorboard:
-                board = stack.enter_context(closing(Board(self._work / store.TENSORBOARD)))
-            schedule = Schedule(self._orders.checkpoint_interval)
+            if self._options.tensorboard:
+                board = stack.enter_context(
+                    closing(TensorBoardWriter(self._work / store.TENSORBOARD))
+                )
+            schedule = Schedule(self._options.checkpoint_interval)
             heartbeat.phase = Phase.TRAINING if trial.resumable else Phase.STARTING
             more = True
             while more:
@@ -123,14 +127,11 @@ class Worker:
 
     def _save(self, trial: Trial) -> None:
         self._heartbeat.phase = Phase.SAVING
-        state = {
-            "trial": trial.state_dict(),
-            "provenance": self._shared().model_dump(),
-        }
+        state = {"trial": trial.state_dict(), "provenance": self._present_provenance().model_dump()}
         write_tensors(self._work / store.CHECKPOINT, state)
         self._heartbeat.phase = Phase.TRAINING
 
-    def _shared(self) -> Provenance:
+    def _present_provenance(self) -> Provenance:
         """The provenance, with the most trials that shared the machine and the GPU so far."""
         own, heartbeat = self._provenance, self._heartbeat
         return own.model_copy(
@@ -144,7 +145,7 @@ class Worker:
         draft = files.draft_folder(self._work)
         draft.mkdir(exist_ok=True)
         gpu = torch.cuda.get_device_name(device) if device.type == "cuda" else None
-        provenance = self._shared().model_copy(
+        provenance = self._present_provenance().model_copy(
             update={"gpu": gpu, "episodes_restarted": outcome.episodes_restarted}
         )
         record = store.seed_record(self._pair.record, self._seed).model_copy(
@@ -172,7 +173,7 @@ class Worker:
 
 @contextmanager
 def _reporting_steps(trial: Trial, heartbeat: Heartbeat) -> Iterator[None]:
-    """From a thread, because an outside learner's one iteration is the whole trial."""
+    """Report steps from a thread, as a Stable-Baselines3 agent trains in a single iteration."""
     over = threading.Event()
 
     def report() -> None:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from farroom.statistics.bounded import Reach, iqm_reach, mean_reach, median_reach
+from farroom.statistics.bounded import Margins, iqm_margins, mean_margins, median_margins
 from farroom.statistics.intervals import (
     MINIMUM_SEEDS,
     TAIL,
@@ -23,7 +23,7 @@ from farroom.statistics.intervals import (
 from farroom.statistics.samples import Sample, Scale
 
 RESAMPLES = 1000
-NO_REACH = (0.0, 0.0)
+NO_MARGINS = (0.0, 0.0)
 
 
 def interquartile_mean(tasks: Sequence[Floats], *, rounded: bool = True) -> Floats:
@@ -59,12 +59,12 @@ def mean_interval(samples: Sequence[Sample]) -> Interval:
     value = float(np.mean([sample.scores.mean() for sample in samples]))
     if min(len(sample.scores) for sample in samples) < MINIMUM_SEEDS:
         return Interval(value)
-    student = NO_REACH
+    student = NO_MARGINS
     if graded := [sample.scores for sample in samples if not sample.all_or_nothing]:
         estimate = mean_of(graded)
         half = float(estimate.interval()[1] - estimate.value) * len(graded) / len(samples)
         student = half, half
-    gaffke = _mean_reach([sample for sample in samples if sample.all_or_nothing], len(samples))
+    gaffke = _mean_margins([sample for sample in samples if sample.all_or_nothing], len(samples))
     return _interval(value, student, gaffke, _limits(samples).mean(-1))
 
 
@@ -76,14 +76,14 @@ def aggregate(samples: Sequence[Sample]) -> dict[str, Interval]:
     if min(map(len, tasks)) < MINIMUM_SEEDS:
         return {"mean": mean} | {name: Interval(value) for name, value in points.items()}
 
-    student, gaffke = _student_reaches(samples, points), dict.fromkeys(points, NO_REACH)
+    student, gaffke = _student_margins(samples, points), dict.fromkeys(points, NO_MARGINS)
     if extreme := [sample for sample in samples if sample.all_or_nothing]:
-        gaffke["iqm"] = iqm_reach(samples, points["iqm"])
+        gaffke["iqm"] = iqm_margins(samples, points["iqm"])
         if len(samples) > 2:  # Which task is the median depends on both kinds at once.
-            down, up = np.maximum(median_reach(samples), student["median"])
-            gaffke["median"], student["median"] = (down, up), NO_REACH
+            down, up = np.maximum(median_margins(samples), student["median"])
+            gaffke["median"], student["median"] = (down, up), NO_MARGINS
         shortfalls = [_shortfall(sample) for sample in extreme if sample.ends[0] < 1]
-        gaffke["optimality_gap"] = _mean_reach(shortfalls, len(samples))
+        gaffke["optimality_gap"] = _mean_margins(shortfalls, len(samples))
     bounds = _limits(samples)
     limits = {
         "median": np.median(bounds, axis=-1),
@@ -99,7 +99,7 @@ def _limits(samples: Sequence[Sample]) -> Floats:
     return np.array([s.ends if s.all_or_nothing else s.scale.bounds for s in samples]).T
 
 
-def _interval(value: float, student: Reach, gaffke: Reach, limits: Floats) -> Interval:
+def _interval(value: float, student: Margins, gaffke: Margins, limits: Floats) -> Interval:
     """There is no interval where nothing moves the figure, since zero width would be untrue."""
     down, up = np.hypot(student, gaffke)
     low, high = np.clip([value - down, value + up], *limits)
@@ -108,10 +108,10 @@ def _interval(value: float, student: Reach, gaffke: Reach, limits: Floats) -> In
     return Interval(value, min(float(low), value), max(float(high), value))
 
 
-def _mean_reach(extreme: Sequence[Sample], tasks: int) -> Reach:
+def _mean_margins(extreme: Sequence[Sample], tasks: int) -> Margins:
     """What some all-or-nothing tasks add to the interval of a mean over `tasks` tasks."""
     spans = np.array([sample.ends[1] - sample.ends[0] for sample in extreme])
-    return mean_reach(extreme, spans / tasks) if extreme else NO_REACH
+    return mean_margins(extreme, spans / tasks) if extreme else NO_MARGINS
 
 
 def _shortfall(sample: Sample) -> Sample:
@@ -119,11 +119,11 @@ def _shortfall(sample: Sample) -> Sample:
     return Sample(np.maximum(1 - sample.scores, 0), Scale((max(1 - everything, 0), 1 - nothing)))
 
 
-def _student_reaches(samples: Sequence[Sample], points: dict[str, float]) -> dict[str, Reach]:
+def _student_margins(samples: Sequence[Sample], points: dict[str, float]) -> dict[str, Margins]:
     """What the graded tasks add to each interval. All-or-nothing tasks are held fixed."""
     graded = [sample.scores for sample in samples if not sample.all_or_nothing]
     if not graded:
-        return dict.fromkeys(points, NO_REACH)
+        return dict.fromkeys(points, NO_MARGINS)
     generator = np.random.default_rng(0)
     resampled = [
         np.tile(s.scores, (RESAMPLES, 1)) if s.all_or_nothing else _resample(s.scores, generator)
@@ -137,7 +137,7 @@ def _student_reaches(samples: Sequence[Sample], points: dict[str, float]) -> dic
         "median": replicates["median"].mean() - points["median"],
         "iqm": points["iqm"] - interquartile_mean(tasks, rounded=False),
     }
-    reaches = {}
+    margins = {}
     for name in points:
         deviations = _centred(replicates[name])
         # A median may hang on one task, and then has only that task's degrees of freedom.
@@ -145,11 +145,11 @@ def _student_reaches(samples: Sequence[Sample], points: dict[str, float]) -> dic
         freedom = pooled_freedom(parts, np.array([len(scores) - 1.0 for scores in tasks]))
         half = float(stdtrit(freedom, 1 - TAIL) * np.sqrt((deviations**2).mean()))
         bias = float(biases.get(name, 0))
-        reaches[name] = half + max(bias, 0), half + max(-bias, 0)
+        margins[name] = half + max(bias, 0), half + max(-bias, 0)
     # Only the runs that fall short tell of the gap's spread.
     if len(graded) == len(samples) and (np.concatenate(graded) < 1).sum() < MINIMUM_SEEDS:
-        reaches["optimality_gap"] = NO_REACH
-    return reaches
+        margins["optimality_gap"] = NO_MARGINS
+    return margins
 
 
 def _resample(scores: Floats, generator: np.random.Generator) -> Floats:

@@ -1,4 +1,4 @@
-"""How far 95% intervals reach for all-or-nothing scores, whose spread few seeds may not show.
+"""The margins of 95% intervals for all-or-nothing scores, whose spread few seeds may not show.
 
 The method is Gaffke's (2005): a Bayesian bootstrap with one further run, at the worst score for the
 lower limit and at the best for the upper. For scores of 0 and 1 it is Clopper and Pearson's.
@@ -15,10 +15,10 @@ from farroom.statistics.samples import Sample
 
 DRAWS = 2000
 
-Reach = tuple[float, float]
+Margins = tuple[float, float]
 
 
-def mean_reach(samples: Sequence[Sample], spans: Floats) -> Reach:
+def mean_margins(samples: Sequence[Sample], spans: Floats) -> Margins:
     """For the sum over tasks of `spans` times the mean of `Sample.shares`.
 
     The tasks' runs are pooled, and the further run weighs as much as the heaviest of them.
@@ -48,7 +48,7 @@ def _beta_shape(shares: Floats, weights: Floats) -> tuple[float, float]:
     return mean * size, (1 - mean) * size
 
 
-def median_reach(samples: Sequence[Sample]) -> Reach:
+def median_margins(samples: Sequence[Sample]) -> Margins:
     """For the median of the tasks' means. A graded task's mean is drawn from Student's t."""
     generator = np.random.default_rng(0)
     means = np.array([sample.scores.mean() for sample in samples])
@@ -75,10 +75,10 @@ def median_reach(samples: Sequence[Sample]) -> Reach:
     return max(float(median - low), 0), max(float(high - median), 0)
 
 
-def iqm_reach(samples: Sequence[Sample], iqm: float) -> Reach:
+def iqm_margins(samples: Sequence[Sample], iqm: float) -> Margins:
     """For the interquartile mean. Tasks that are not all-or-nothing are held fixed.
 
-    It is never less than the mean's reach on a typical task: the IQM stays at 1 until a quarter of
+    It is never less than the mean's margin on a typical task: the IQM stays at 1 until a quarter of
     the runs fail, and would otherwise make a few successes look like certainty.
     """
     moving = [sample for sample in samples if sample.all_or_nothing]
@@ -86,7 +86,7 @@ def iqm_reach(samples: Sequence[Sample], iqm: float) -> Reach:
     low = _lowest_iqm(samples, 1, ends.min())
     high = -_lowest_iqm(samples, -1, -ends.max())
     span = np.median(np.ptp(ends, axis=1)) / len(samples)
-    down, up = mean_reach(moving, np.full(len(moving), span))
+    down, up = mean_margins(moving, np.full(len(moving), span))
     return max(iqm - low, down), max(high - iqm, up)
 
 

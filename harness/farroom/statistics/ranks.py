@@ -12,7 +12,7 @@ from farroom.statistics.aggregates import interquartile_mean
 from farroom.statistics.intervals import MINIMUM_SEEDS, TAIL, Floats, mean_of
 
 SPLITS = 4000
-"""Every way of dealing two agents' seeds between them is tried, up to this many."""
+"""Every permutation of two agents' seeds is tried, up to this many."""
 MID_TAIL = 0.02
 """The one-sided level for the mid-p, which counts ties as half. It leaves a margin under 5%."""
 
@@ -67,7 +67,7 @@ def separation(first: Scores, second: Scores) -> int:
 
 
 def _separation_of_few_seeds(first: Scores, second: Scores) -> int:
-    """For 3 seeds against 3 or 4 on the one task that varies, where no split is rare enough.
+    """For 3 seeds against 3 or 4 on the one task that varies, where no permutation reaches 5%.
 
     Every seed of one agent must beat every seed of the other, and Welch's test must agree.
     """

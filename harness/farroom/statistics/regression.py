@@ -10,12 +10,13 @@ from farroom.statistics.intervals import Floats, mean_of
 from farroom.statistics.permutation import p_of_drop, smallest_p
 
 FALSE_ALARMS = 0.045
-"""Shared equally among a comparison's pairs. It leaves a margin under the promised 5%."""
+"""The false-alarm rate of a whole comparison. It leaves a margin under the promised 5%."""
 POWER = 0.9
 MOST_SEEDS = 100
 
 
-def cell_level(pairs: int) -> float:
+def pair_level(pairs: int) -> float:
+    """The significance level of each task-agent pair, by Bonferroni's correction."""
     return FALSE_ALARMS / pairs
 
 

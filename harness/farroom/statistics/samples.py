@@ -51,7 +51,7 @@ class Sample:
 
     @cached_property
     def all_or_nothing(self) -> bool:
-        """Whether the seeds' spread says too little of the seeds not run for Student's interval."""
+        """Whether the scores are too close to two-valued for Student's interval to be trusted."""
         shares = np.sort(self.shares)
         values = 1 + int((np.diff(shares) > ROUNDING).sum())
         if values == 1:

@@ -12,9 +12,9 @@ SLOWDOWN = 1.3
 """A pass rules out that the new code takes this many times as long."""
 FEWEST_ROUNDS = 10
 FALSE_ALARMS = 0.004
-"""Per look, shared among the cells. It is small because every round is a further look."""
+"""The false-alarm rate of one round's test, over all pairs. It is small as every round tests."""
 MISSES = 0.001
-"""Per look and cell: the chance of passing code that is that much slower."""
+"""The chance, for one round and pair, of passing code that is `SLOWDOWN` times slower."""
 
 
 def log_speed_ratio(ratios: Floats) -> Estimate:
@@ -32,14 +32,15 @@ def log_speed_ratio(ratios: Floats) -> Estimate:
     return Estimate(kept.mean(-1), variance, np.asarray(count - 1.0))
 
 
-def judge_speed(ratios: Floats, cells: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def judge_speed(ratios: Floats, pairs: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """(slower, no slower) for ratios of new speed to old. Neither is true while it is too early.
 
-    The estimate must lie on its side of the halfway point, and exclude the other side's case.
+    Slower: the estimate is nearer to `SLOWDOWN` than to no change, and its interval excludes no
+    change. No slower: the reverse.
     """
     estimate = log_speed_ratio(ratios)
     error, slow = np.sqrt(estimate.variance), -math.log(SLOWDOWN)
-    highest = estimate.value + error * stdtrit(estimate.freedom, 1 - FALSE_ALARMS / cells)
+    highest = estimate.value + error * stdtrit(estimate.freedom, 1 - FALSE_ALARMS / pairs)
     lowest = estimate.value - error * stdtrit(estimate.freedom, 1 - MISSES)
     nearer_slow = estimate.value < slow / 2
     return nearer_slow & (highest < 0), ~nearer_slow & (lowest > slow)

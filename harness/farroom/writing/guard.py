@@ -1,4 +1,4 @@
-"""The rule for every output: it takes the place of nothing, or of a file that farroom wrote."""
+"""Refusing to overwrite any file that farroom did not write."""
 
 import hashlib
 import os
@@ -6,18 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from farroom.errors import InputError
-
-MOST_NAMED = 10
+from farroom.errors import InputError, listed
 
 
 def refuse_foreign(paths: Iterable[Path], own: Callable[[Path], bool] = lambda path: False) -> None:
     """Raise if something is at one of `paths`, unless it is a plain file that `own` accepts."""
     present = [path for path in dict.fromkeys(paths) if os.path.lexists(path)]
     if foreign := [str(path) for path in present if not (is_plain_file(path) and own(path))]:
-        more = f" and {len(foreign) - MOST_NAMED} more" * (len(foreign) > MOST_NAMED)
         raise InputError(
-            f"will not overwrite {', '.join(foreign[:MOST_NAMED])}{more}: not this command's "
+            f"will not overwrite {listed(foreign, 10)}: not this command's "
             "earlier output, or changed since. Move what is there, or write somewhere else."
         )
 

@@ -69,10 +69,10 @@ def test_an_interrupted_run_is_undecided(compare, finished):
 
 @pytest.mark.parametrize("new", [GOOD[:5], [0] * 5])
 def test_five_seeds_cannot_decide_thirteen_cells(compare, new):
-    baseline, cells = (
+    baseline, pairs = (
         [cell(f"t{n}", "a", scores) for n in range(13)] for scores in (GOOD[:5], new)
     )
-    verdict = compare(baseline, cells)
+    verdict = compare(baseline, pairs)
     assert (verdict.exit_code, verdict.seeds_needed) == (3, 6)
 
 
@@ -106,10 +106,10 @@ def test_where_lower_is_better_a_rise_is_the_regression(compare, seconds, status
 
 
 def test_a_control_that_never_scores_is_named_as_unguarded(compare):
-    cells = [cell("t", "a", GOOD), cell("t", "control", [0] * 6)]
-    verdict = compare(cells, cells)
+    pairs = [cell("t", "a", GOOD), cell("t", "control", [0] * 6)]
+    verdict = compare(pairs, pairs)
     assert verdict.exit_code == 0
-    assert verdict.notes[0].endswith("too little to lose: t/control.")
+    assert verdict.notes[0].endswith("too low for a drop to show: t/control.")
 
 
 def test_a_gate_that_could_not_fail_does_not_pass(compare):
@@ -118,8 +118,8 @@ def test_a_gate_that_could_not_fail_does_not_pass(compare):
 
 @pytest.mark.parametrize(("only_shared", "status"), [(False, 3), (True, 0)])
 def test_a_cell_that_was_not_run_passes_only_on_request(compare, only_shared, status):
-    cells = [cell("t", "a", GOOD), cell("t", "b", GOOD)]
-    assert compare(cells, cells[:1], only_shared=only_shared).exit_code == status
+    pairs = [cell("t", "a", GOOD), cell("t", "b", GOOD)]
+    assert compare(pairs, pairs[:1], only_shared=only_shared).exit_code == status
 
 
 def test_a_cell_without_a_baseline_is_refused(compare):

@@ -52,13 +52,13 @@ def cell(task, agent, scores, *, first_seed=0, steps=1000, code="1", curves=None
     return Pair(record=pair, seeds=seeds), records
 
 
-def write_run(path, *cells, claims=(), extras=False):
+def write_run(path, *results, claims=(), extras=False):
     """With `extras`, each trial also has episodes, visits and a map."""
     path.mkdir(parents=True, exist_ok=True)
-    pairs = [pair for pair, _ in cells]
+    pairs = [pair for pair, _ in results]
     manifest = Manifest(suite=pairs[0].record.suite, claims=list(claims), pairs=pairs)
     (path / store.MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
-    for pair, records in cells:
+    for pair, records in results:
         for record in records:
             folder = store.trial_folder(path, pair.record, record.seed)
             folder = folder if record.status == "done" else store.unfinished_folder(folder)

@@ -1,7 +1,6 @@
 """The built-in suite `gpu`, as far as it can be tested without a GPU."""
 
-import pandas as pd
-
+import farroom
 from farroom.planning.plan import Selection, make_plan
 from farroom.planning.suite_file import read_suite
 
@@ -26,9 +25,9 @@ def test_it_runs_on_a_cpu_with_few_steps(study):
         brief += [f"tasks.{task}.{key}=1" for key in keys]
     brief.append("learners.dqn.warm_up=0")
     options = ["--steps=2", "--device=cpu", "--workers=1", *(f"--set={each}" for each in brief)]
-    finished = study.command("run", "gpu", "--out=out", *options)
+    finished = study.command("run", "gpu", "--out=out", "--no-report", *options)
     assert finished.status == 0, finished.output
-    table = pd.read_csv(study.out / "tasks.csv")
+    table = farroom.load(study.out).tasks()
     assert set(zip(table["task"], table["agent"], strict=True)) == PAIRS
     assert (table[table["agent"] != "bc"]["steps_per_s"] > 0).all()
     assert table[["gpu_util", "gpu_memory_mb", "gpu_energy_j"]].isna().all(axis=None)

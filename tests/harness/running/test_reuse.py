@@ -157,7 +157,7 @@ def test_a_dry_run_lists_the_plan_and_writes_nothing(study):
         pytest.param(
             ["--device", "cuda"],
             "finds no GPU",
-            marks=pytest.mark.skipif(torch.cuda.is_available(), reason="there is a card"),
+            marks=pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU"),
         ),
     ],
 )

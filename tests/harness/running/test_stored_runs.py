@@ -8,8 +8,8 @@ import pytest
 
 import farroom
 from farroom.results import store
+from farroom.results.store import damage
 from farroom.running.checkpoints import read_tensors
-from farroom.running.files import damage
 from tests.harness.results.synthetic import farroom as command
 
 FIRST = Path(__file__).with_name("stored") / "format-1"

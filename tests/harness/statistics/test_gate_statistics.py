@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from farroom.statistics.permutation import p_of_drop
-from farroom.statistics.regression import cell_level, detectable_drop
+from farroom.statistics.regression import detectable_drop, pair_level
 from tests.harness.statistics import simulations
 
 
@@ -43,14 +43,14 @@ def test_unchanged_comparisons_fail_at_most_5_percent_of_the_time(kind):
 
 
 @pytest.mark.parametrize("change", ["drop", "collapse"])
-def test_one_worse_cell_of_twelve_is_found_at_least_90_percent_of_the_time(change):
+def test_one_worse_pair_of_twelve_is_found_at_least_90_percent_of_the_time(change):
     assert simulations.detection(change, 1000) >= 0.9
 
 
 def test_the_detectable_drop_is_caught_about_nine_times_in_ten():
     before, after = np.random.default_rng(0).standard_normal((2, 1000, 10, 1))
     unit = stats.zscore(np.arange(10.0), ddof=1)
-    drop = detectable_drop(unit, unit, cell_level(12))
+    drop = detectable_drop(unit, unit, pair_level(12))
     assert simulations.fails(before, after - drop).mean() == pytest.approx(0.9, abs=0.04)
 
 
