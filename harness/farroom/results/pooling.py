@@ -42,7 +42,8 @@ class Variant:
         first, own = pair[0].record, self.entries[0].record
         if first.grants != own.grants or bool(first.agent_id) != bool(own.agent_id):
             return False
-        if bool(first.code) != bool(own.code):  # 0.3.0 identified code in another way.
+        # Neither 0.3.0 nor a CSV has `code`, so only an equal id can show that the code is equal.
+        if bool(first.code) != bool(own.code) and first.agent_id not in self.ids.values():
             return False
         if self.ids.get(pair[0].task, first.agent_id) != first.agent_id:
             return False

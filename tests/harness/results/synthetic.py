@@ -10,10 +10,11 @@ from farroom.results.records import CurvePoint, Figures, Manifest, Pair, TrialRe
 from farroom.running import files
 
 
-def cell(task, agent, scores, *, first_seed=0, steps=1000, code="1", curves=None, **settings):
+def cell(task, agent, scores, *, first_seed=0, steps=1000, code=None, curves=None, **settings):
     """One task and agent. A score of None is a crash, and "interrupted" is what it says.
 
     A keyword that names a figure gives one value per seed; any other goes to the record.
+    `code` is the digest of a made-up module, which `check` and `export` will find missing.
     """
     columns = {name: settings.pop(name) for name in list(settings) if name in Figures.model_fields}
     protocol = {"task": task, "steps": steps}
@@ -28,7 +29,7 @@ def cell(task, agent, scores, *, first_seed=0, steps=1000, code="1", curves=None
         "protocol_id": store.digest(protocol),
         "agent_id": store.digest([agent, code]),
         "run_key": store.digest([protocol, agent, code, settings.get("device")]),
-        "sources": {f"agents.{agent}": code},
+        "sources": {f"agents.{agent}": code} if code else {},
         "score_range": (0, 1),
     }
     pair = TrialRecord(**fields | settings)

@@ -161,7 +161,7 @@ def test_two_protocols_are_not_pooled(tmp_path):
     [("t", {"code": "2", "first_seed": 5}), ("u", {"code": "2"}), ("t", {"device": "cuda"})],
 )
 def test_two_versions_of_an_agent_are_not_pooled(tmp_path, task, change):
-    old = write_run(tmp_path / "old", cell("t", "a", [0]))
+    old = write_run(tmp_path / "old", cell("t", "a", [0], code="1"))
     new = write_run(tmp_path / "new", cell(task, "a", [1], **change))
     assert board(old, new)["mean"].to_dict() == {"a (old)": 0, "a (new)": 1}
 
@@ -223,7 +223,16 @@ def test_a_claim_that_one_source_ran_is_not_also_listed_as_not_run(tmp_path):
 
 
 def test_the_note_on_an_agents_versions_names_what_differs(tmp_path):
-    old = write_run(tmp_path / "old", cell("t", "a", [1], agent_settings={"epochs": 2}))
+    old = write_run(tmp_path / "old", cell("t", "a", [1], agent_settings={"epochs": 2}, code="1"))
     new = write_run(tmp_path / "new", cell("t", "a", [1], agent_settings={"epochs": 4}, code="2"))
     (note,) = load(old, new).notes
     assert "(epochs: 2 against 4; the source of agents.a)" in note
+
+
+def test_a_run_and_its_own_trials_csv_count_once(tmp_path):
+    pair, records = cell("t", "a", [0, 1])
+    versioned = [record.model_copy(update={"code": {"a": "version 1"}}) for record in records]
+    run = write_run(tmp_path / "run", (pair, versioned))
+    load(run).trials.to_csv(table := tmp_path / "trials.csv", index=False)
+    for sources in ((run, table), (table, run)):
+        assert load(*sources).trials["agent"].tolist() == ["a", "a"]
