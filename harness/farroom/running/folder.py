@@ -57,7 +57,7 @@ class Survey:
 
 
 def check_run_folder(run: Path) -> None:
-    """Refuse to overwrite a user's file. Call before taking the lock, which empties its file."""
+    """Refuse to overwrite a user's file. Call it before `locked`, which empties one."""
     refuse_foreign([run / LOCK], lambda lock: not lock.stat().st_size)
     # Beside trials, a manifest that cannot be read is a damaged one, which the sweep sets aside.
     refuse_foreign(

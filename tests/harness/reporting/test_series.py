@@ -8,6 +8,7 @@ from farroom.results import store
 from farroom.results.export import export
 from farroom.results.load import load
 from farroom.results.records import Visits
+from farroom.running.files import seal
 from tests.harness.results.synthetic import cell, farroom, write_run
 
 
@@ -63,6 +64,7 @@ def test_a_recovered_reward_is_drawn_apart_from_the_visits_even_after_an_export(
     (file,) = run.glob(f"trials/t/airl/*/*/{store.VISITS}")
     visits = store.read_record(file, Visits).model_copy(update={"rewards": [-5.0, 2.0]})
     file.write_text(visits.model_dump_json())
+    seal(file.parent)
     export(run, tmp_path / "kept")
     maps = {(m.kind, m.agent): m.png for m in draw_maps(load(tmp_path / "kept"), ["t"])}
     assert set(maps) == {("map", "airl"), ("map", "bc"), ("reward", "airl")}
