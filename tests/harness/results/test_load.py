@@ -162,7 +162,7 @@ def test_two_protocols_are_not_pooled(tmp_path):
 )
 def test_two_versions_of_an_agent_are_not_pooled(tmp_path, task, change):
     old = write_run(tmp_path / "old", cell("t", "a", [0], code="1"))
-    new = write_run(tmp_path / "new", cell(task, "a", [1], **change))
+    new = write_run(tmp_path / "new", cell(task, "a", [1], **{"code": "1"} | change))
     assert board(old, new)["mean"].to_dict() == {"a (old)": 0, "a (new)": 1}
 
 
