@@ -126,10 +126,8 @@ def resolve_agents(
             raise suite.origin.invalid(place, error, agent.Config) from None
         except Exception as error:
             raise suite.origin.error(key, f"on task {task.name}: {describe(error)}") from None
-        name, reference = table.name + suffix, table.reference
-        resolved.append(
-            ResolvedAgent(name, table.name, reference, agent, config, unsuitable, memory)
-        )
+        names = table.name + suffix, table.name, table.reference
+        resolved.append(ResolvedAgent(*names, agent, config, unsuitable, memory))
     return resolved
 
 

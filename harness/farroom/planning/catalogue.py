@@ -67,26 +67,22 @@ def load_class(reference: str, base: type[T], folder: Path | None = None) -> typ
             f"{attribute} is defined in a script or notebook, which trials cannot import. "
             "Move it to a file of its own."
         )
-    if (
-        not all(part.isidentifier() for part in module_name.split("."))
-        or "py" in (module_name.split(".")[1:][-1:])
-    ):
+    if not all(map(str.isidentifier, module_name.split("."))) or module_name.endswith(".py"):
         raise InputError(f'{reference!r} should be "module:Class", with no folder and no ".py".')
     if folder is not None:
         _search(folder, module_name.partition(".")[0])
     try:
         module = importlib.import_module(module_name)
     except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(
-            f"{error.name}."
-        ):
+        absent = error.name if isinstance(error, ModuleNotFoundError) else None
+        if absent and f"{module_name}.".startswith(f"{absent}."):
             beside = sorted(path.stem for path in folder.glob("*.py")) if folder else []
             hint = f" {nearest(module_name, beside)}" if beside else ""
             place = f"in {folder} or " if folder else ""
             raise InputError(f"no module {module_name!r} {place}installed.{hint}") from None
-        if isinstance(error, ModuleNotFoundError) and (extra := _extra_for(error.name or "")):
+        if absent and (extra := _extra_for(absent)):
             raise InputError(
-                f"it needs {error.name}, which is not installed. Run: pip install '{extra}'"
+                f"it needs {absent}, which is not installed. Run: pip install '{extra}'"
             ) from None
         raise InputError(f"importing {module_name} failed: {describe(error)}") from None
     try:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import ConfigDict, ValidationError
 
-from farroom.errors import nearest
+from farroom.errors import nearest, require_known
 from farroom.planning.agents import ResolvedAgent
 from farroom.planning.suite_file import Key, Origin, Suite
 from farroom.planning.tasks import Task
@@ -57,9 +57,8 @@ def _check_names(claim: Claim, pairs: Pairs, origin: Origin, key: Key) -> None:
     for side in ("higher", "lower", "of", "over"):
         if (name := getattr(claim, side)) is None:
             continue
-        if name not in pairs:
-            problem = f'the suite has no "task/agent" {name!r}. {nearest(name, pairs)}'
-            raise origin.error((*key, side), problem)
+        with origin.blame((*key, side)):
+            require_known('the suite has no "task/agent"', [name], pairs)
         task, resolved = pairs[name]
         if resolved.unsuitable:
             raise origin.error((*key, side), f"{name} cannot run: it {resolved.unsuitable}.")

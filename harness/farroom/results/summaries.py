@@ -51,8 +51,7 @@ class Track:
 def tracks(trials: pd.DataFrame) -> Iterator[Track]:
     """Raw scores are aggregated only where no task of the track has a range."""
     scales = task_scales(trials)
-    results = counted(trials, scales)
-    results["successful"] = successful(results)
+    results = counted(trials, scales).assign(successful=successful)
     applicable = trials[trials["status"] != "not_applicable"]
     for name, planned in applicable.groupby("track", sort=False):
         rows = results[results["track"] == name]
@@ -203,8 +202,7 @@ def task_table(trials: pd.DataFrame) -> pd.DataFrame:
     """A task-agent pair of which no seed finished has no figures."""
     keys = ["task", "agent"]
     scales = task_scales(trials)
-    results = counted(trials, scales)
-    results["successful"] = successful(results)
+    results = counted(trials, scales).assign(successful=successful)
     finished = (results["status"] == "done").groupby([results[key] for key in keys])
     results = results[finished.transform("any")]
     rows = [

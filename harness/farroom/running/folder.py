@@ -60,16 +60,14 @@ def check_run_folder(run: Path) -> None:
     """Refuse to overwrite a user's file. Call it before `locked`, which empties one."""
     refuse_foreign([run / LOCK], lambda lock: not lock.stat().st_size)
     # Beside trials, a manifest that cannot be read is a damaged one, which the sweep sets aside.
-    refuse_foreign(
-        [run / store.MANIFEST], lambda path: store.has_trials(run) or files.holds(path, Manifest)
-    )
+    has_trials = store.has_trials(run)
+    refuse_foreign([run / store.MANIFEST], lambda path: has_trials or files.holds(path, Manifest))
 
 
 def check_unfinished_folders(jobs: Iterable[Job]) -> None:
     """Refuse symbolic links where trials write, since a trial would follow or replace them."""
-    refuse_foreign(
-        (job.work / name for job in jobs for name in files.WORK_FILES), lambda plain: True
-    )
+    paths = (job.work / name for job in jobs for name in files.WORK_FILES)
+    refuse_foreign(paths, lambda plain: True)
 
 
 @contextmanager
