@@ -60,6 +60,15 @@ def test_a_cell_is_the_coarse_position_and_the_steady_bytes():
     assert cells.masks[0].tolist() == [0, 248, 255, 0, 0, 248, 255, 255]
 
 
+def test_a_copy_of_one_coordinate_is_not_taken_for_the_other():
+    batch, seen = wandering(), Contingency(RAM, CPU)
+    for memory in (batch.observation, batch.final_observation):
+        memory[..., ENEMY] = memory[..., X]
+        memory[..., Y] //= 6  # It now answers to only half of the actions that move it.
+    seen.observe(batch)
+    assert seen.position()[1] == Y
+
+
 def test_a_byte_is_dropped_for_changing_by_itself_but_not_for_changing_as_the_agent_moves():
     cells = CellFilter(RAM, 8, 2, CPU)
     cells.observe(wandering())
