@@ -61,7 +61,7 @@ class _UndoLog(TorchDispatchMode):
 def compile_step(step: Callable[..., Result], examples: list[Tensor]) -> Callable[..., Result]:
     """`step` takes tensors like `examples`, and returns tensors in tuples and dictionaries."""
     returned: list[Any] = []
-    writes = _UndoLog()
+    writes = _UndoLog()  # type: ignore[no-untyped-call]
 
     def flat_step(*inputs: Tensor) -> list[Tensor]:
         with writes:

@@ -19,36 +19,36 @@ LEAST_COMPILED_STEPS = 10_000_000
 
 
 def execution_of(
-    task: Task, entrant: ResolvedAgent, modules: Iterable[str], device: str, cores: int
+    task: Task, resolved: ResolvedAgent, modules: Iterable[str], device: str, cores: int
 ) -> dict[str, int | bool]:
     # A saved policy seeds itself on the host at every step, which a capture cannot repeat.
-    capturable = not has_teacher(task, entrant)
+    capturable = not has_teacher(task, resolved)
     execution = {
         "cores": cores,  # Threads change the order of sums.
         "cuda_graphs": task.settings.cuda_graphs and device == "cuda" and capturable,
         "overlap": task.settings.overlap,
     }
-    if device == "cpu" and capturable and _compiles(task, entrant, modules):
+    if device == "cpu" and capturable and _compiles(task, resolved, modules):
         execution["compiled"] = True
-    if getattr(entrant.config, "bfloat16", False) == "auto":
+    if getattr(resolved.config, "bfloat16", False) == "auto":
         execution["bfloat16"] = device == "cpu" and has_native_bfloat16()
     return execution
 
 
-def _compiles(task: Task, entrant: ResolvedAgent, modules: Iterable[str]) -> bool:
+def _compiles(task: Task, resolved: ResolvedAgent, modules: Iterable[str]) -> bool:
     """Unasked, only built-in code is compiled: a capture misses state that is kept in Python."""
     wanted = task.settings.compile
     if wanted is None:
         blueprint, steps = task.blueprint, task.steps or 0
         small = blueprint.tensor_program and not blueprint.spaces.pixels
-        pays = small and not entrant.agent.needs and steps >= LEAST_COMPILED_STEPS
+        pays = small and not resolved.agent.needs and steps >= LEAST_COMPILED_STEPS
         wanted = pays and all(map(is_built_in, modules))
     return wanted and shutil.which(os.environ.get("CXX", "g++")) is not None
 
 
-def has_teacher(task: Task, entrant: ResolvedAgent) -> bool:
+def has_teacher(task: Task, resolved: ResolvedAgent) -> bool:
     """Whether a saved policy plays the expert for this agent."""
-    taught = entrant.agent.needs & {"demonstrations", "expert_queries"}
+    taught = resolved.agent.needs & {"demonstrations", "expert_queries"}
     return task.teaching.policy is not None and bool(taught)
 
 
