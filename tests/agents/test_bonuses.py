@@ -225,7 +225,7 @@ def test_e3b_with_one_hot_features_is_one_over_the_episodes_visits():
 def test_curiosity_alone_is_never_shown_the_reward(name):
     trial = start(name, 512, Clock, settings=brief(name))
     assert complete(trial).curve[-1].diagnostics["task_reward"] == 0
-    assert trial._meter.tally.first_reward_step == 8
+    assert trial._meter.counts.first_reward_step == 8
 
 
 def test_an_input_that_is_unrelated_to_its_last_value_is_dropped():

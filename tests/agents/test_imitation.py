@@ -210,7 +210,7 @@ def test_a_teacher_with_a_memory_labels_the_same_after_a_restart(name):
         parameter.data.normal_(std=0.5)
     settings = brief("dagger") | {"rollout": 3}
     whole, resumed = (
-        start("dagger", 240, taught(Cue, lambda *_: teacher), None, settings) for _ in "ab"
+        start("dagger", 240, taught(Cue, lambda *_: teacher.policy()), None, settings) for _ in "ab"
     )
     whole.advance()
     state = reloaded(whole.state_dict())

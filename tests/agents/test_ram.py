@@ -168,7 +168,7 @@ def numbered(rewards, ends=(), began=True):
         action=time,
         reward=tensor(rewards)[:, None].float(),
         terminated=torch.isin(time, tensor(ends)),
-        extras={"began": tensor([began])},
+        began=tensor([began]),
     )
 
 

@@ -53,7 +53,7 @@ def test_a_wrapped_memory_equals_a_plain_list(seed, frames, length, batches, n):
             action=action,
             terminated=terminated,
             truncated=truncated,
-            extras={"began": first[0]},
+            began=first[0],
         )
         replay.add(batch, reward.float()[..., None])
 

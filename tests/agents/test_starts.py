@@ -53,7 +53,7 @@ def offer_all(offers):
     archive, held = Archive(), []
     for node, (score, steps, survived) in enumerate(offers):
         snapshot = torch.randn(100)
-        archive.offer(Visit([0, 0, 0, 7, 3], score, steps, node), snapshot, survived=survived)
+        archive.offer(Visit([0, 0, 0, 7, 3], score, steps, node), snapshot, survived)
         held += archive.entries["node"].tolist()
         assert torch.equal(archive.snapshots([0])[0], snapshot) == (held[-1] == node)
     return held
@@ -61,18 +61,18 @@ def offer_all(offers):
 
 def test_the_archive_keeps_the_higher_score_and_then_the_shorter_trajectory():
     offers = [(0, 9), (0, 9), (0, 10), (0, 8), (1, 50), (0, 1)]
-    assert offer_all([(*offer, True) for offer in offers]) == [0, 0, 0, 3, 4, 4]
+    assert offer_all([(*offer, 5) for offer in offers]) == [0, 0, 0, 3, 4, 4]
 
 
-def test_a_state_that_its_run_did_not_survive_holds_a_cell_only_until_another_comes():
-    assert offer_all([(5, 1, False), (0, 9, False), (0, 20, True), (5, 1, False)]) == [0, 1, 2, 2]
+def test_a_state_that_its_run_survived_longer_beats_a_higher_score_and_a_shorter_trajectory():
+    assert offer_all([(5, 1, 2), (0, 9, 1), (0, 20, 3), (5, 1, 2)]) == [0, 0, 2, 2]
 
 
 def test_cells_that_proved_safe_on_a_deadly_level_can_be_survived():
     trial = start("go-explore", 8192, Platformer, {"difficulty": 4}, seed=0)
     complete(trial)
     archive = trial.agent.archive
-    rows = np.flatnonzero(archive.entries["survived"]).tolist()
+    rows = np.flatnonzero(archive.entries["survived"] >= 2).tolist()
     env = Platformer(Platformer.Config(difficulty=4), Setup(len(rows), 0, CPU))
     env.restore(torch.ones(len(rows), dtype=torch.bool), archive.snapshots(rows), anew=True)
     assert 100 < len(rows) < len(archive.entries)

@@ -95,20 +95,18 @@ class Archive:
     def row(self, visit: Visit) -> int | None:
         return self._rows.get(visit.key)
 
-    def accepts(self, visit: Visit, *, survived: bool) -> bool:
-        """Whether the visit would replace its cell's entry.
+    def accepts(self, visit: Visit, survived: int) -> bool:
+        """Whether a visit whose run lived `survived` more steps would replace its cell's entry.
 
-        An entry whose run did not survive it may be doomed, and yields to any visit. Another yields
-        only to a visit that was survived too, and has a higher score or the same in fewer steps.
+        Longer survival wins, then the higher score, and then the shorter trajectory.
         """
-        row, table = self.row(visit), self._table
-        if row is None or not table["survived"][row]:
+        if (row := self.row(visit)) is None:
             return True
-        best = float(table["score"][row]), -int(table["steps"][row])
-        return survived and (visit.score, -visit.steps) > best
+        *_, steps, _, best_survived, _, score = self._table[row].item()
+        return bool((survived, visit.score, -visit.steps) > (best_survived, score, -steps))
 
-    def offer(self, visit: Visit, snapshot: Tensor, *, survived: bool) -> None:
-        if not self.accepts(visit, survived=survived):
+    def offer(self, visit: Visit, snapshot: Tensor, survived: int) -> None:
+        if not self.accepts(visit, survived):
             return
         row = self._rows.setdefault(visit.key, len(self._rows))
         if row == len(self._packed):

@@ -6,8 +6,8 @@ true state: the level, the position and what is carried. A run of exploration en
 Unlike the paper:
 - Montezuma's cells record which keys have been found and how many doors are shut, instead of where
   each held key was found.
-- A state replaces a cell's entry for good only if its run then survives for a while. The shortest
-  way past a hazard is otherwise the one that runs into it, and the cell is useless to return to.
+- States in one cell are compared first by how long their runs survived them, up to a limit. The
+  shortest way past a hazard is otherwise one that runs into it, and is useless to return to.
 - Selection favours rarely seen cells and rooms, and those with the most items found and held. It
   ignores missing neighbours, and counts are never reset.
 - The archive changes during runs, not after a batch of them.
@@ -24,8 +24,6 @@ from torch import Tensor
 
 from farroom.api import (
     Agent,
-    AgentConfig,
-    Blueprint,
     Context,
     Diagnostics,
     Fraction,
@@ -35,12 +33,14 @@ from farroom.api import (
     TrueState,
 )
 from farroom_agents.parts.fingerprints import Fingerprints
+from farroom_agents.presets import PresetConfig
 from farroom_agents.starts.archive import ROOT, Archive, StepTree, Visit, selection_weights
 
 STEPS_PER_ITERATION = 32
 
 
-class GoExploreConfig(AgentConfig):
+class GoExploreConfig(PresetConfig):
+    preset = "go-explore"
     run_steps: PositiveInt = Field(
         100, description="Steps of random exploration after each return to a cell."
     )
@@ -48,11 +48,6 @@ class GoExploreConfig(AgentConfig):
     survival: Fraction = Field(
         0.25, description="Share of run_steps that a run must outlive a state to prove it safe."
     )
-
-    @classmethod
-    def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-        short = {"run_steps": 20, "repeat": 0.7} if blueprint.tensor_program else {}
-        return super().defaults(blueprint) | {"copies": 16} | short
 
 
 class GoExplore(Agent):
@@ -137,13 +132,14 @@ class GoExplore(Agent):
     ) -> None:
         """Count the visits, and offer each promising state once its run survives it or ends."""
         archive, rows, promising = self.archive, self._row.tolist(), []
+        proof = round(self.config.survival * self.config.run_steps)
         for copy, visit in enumerate(visits):
             if ended[copy]:
                 continue
             if (row := archive.row(visit)) is not None:
                 archive.entries["seen"][row] += row != rows[copy]
                 rows[copy] = row
-            if archive.accepts(visit, survived=True):
+            if archive.accepts(visit, proof):
                 promising.append(copy)
         self._row = torch.tensor(rows)
         if promising:
@@ -151,12 +147,12 @@ class GoExplore(Agent):
             fields = (tuple(visits[copy]) for copy in promising)
             self._pending += tuple(zip(promising, fields, snapshots, strict=True))
 
-        waiting, proof = [], self.config.survival * self.config.run_steps
+        waiting = []
         for pending in self._pending:
             copy, visit = pending[0], Visit(*pending[1])
-            survived = not ended[copy] and visits[copy].steps - visit.steps >= proof
-            if survived or over[copy]:
-                archive.offer(visit, pending[2], survived=survived)
+            survived = visits[copy].steps - visit.steps - ended[copy]
+            if survived >= proof or over[copy]:
+                archive.offer(visit, pending[2], survived)
             else:
                 waiting.append(pending)
         self._pending = tuple(waiting)

@@ -44,6 +44,8 @@ class Transitions(NamedTuple):
     extras: Mapping[str, Tensor] = {}
     hints: Mapping[Grant, Tensor] = {}
     """Those of `Facts.hints` that the agent is granted."""
+    began: Tensor | None = None
+    """[B]: whether each copy's first step here began an episode. Unset, they all did."""
 
     @property
     def done(self) -> Tensor:
@@ -53,7 +55,7 @@ class Transitions(NamedTuple):
     def first(self) -> Tensor:
         """[T, B]: the steps that began an episode."""
         done = self.done
-        began = (self.extras or {}).get("began", torch.ones_like(done[0]))
+        began = torch.ones_like(done[0]) if self.began is None else self.began
         return torch.cat([began[None], done[:-1]])
 
 

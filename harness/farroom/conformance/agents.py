@@ -114,7 +114,7 @@ def _trained(
 
 def _result(trial: Trial, batch: Transitions) -> dict[str, Any]:
     state = through_a_file(trial.state_dict())
-    result = {"agent": state["agent"], "tally": state["meter"]["tally"]}
+    result = {"agent": state["agent"], "counts": state["meter"]["counts"]}
     behaviour = _behaviour(trial.agent, batch)
     require_same(
         through_a_file(trial.agent.state_dict()),

@@ -86,7 +86,7 @@ def as_demonstrations(episodes: Sequence[Episode]) -> Demonstrations:
     )
     known = [each.success for each in episodes if each.success is not None]
     return Demonstrations(
-        Transitions._make([*(torch.cat(field)[:, None] for field in fields), None, {}]),
+        Transitions._make([*(torch.cat(field)[:, None] for field in fields), {}, {}, None]),
         len(episodes),
         sum(float(each.rewards.double().sum()) for each in episodes) / len(episodes),
         sum(known) / len(episodes) if known else None,

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from farroom.api import (
-    Agent,
     Blueprint,
     Environment,
     Facts,
@@ -95,7 +94,7 @@ class PolicyExpert(Wrapper):
 
 def taught(
     kind: type[Environment],
-    teacher: Callable[[Spaces, torch.device], Agent],
+    teacher: Callable[[Spaces, torch.device], Policy],
     statistics: Statistics | None = None,
     order: Order = None,
 ) -> type[Environment]:
@@ -112,7 +111,7 @@ def taught(
             inner = kind(config, replace(setup, statistics=statistics or setup.statistics))
             if not setup.evaluation:
                 with own_streams(stream_seed(setup.seed, "teacher"), setup.device):
-                    policy = teacher(blueprint.spaces, setup.device).policy()
+                    policy = teacher(blueprint.spaces, setup.device)
             super().__init__(inner, policy, (blueprint.observation_order, order))
 
         @classmethod

@@ -51,7 +51,7 @@ def record(
     done = (by_copy[-2] | by_copy[-1]).long()
     wanted = done.cumsum(1) - done < shares(episodes, env.setup.copies, done.device)[:, None]
     hints = {"side_views": torch.stack(sides, dim=1)[wanted][:, None]} if sides else {}
-    transitions = Transitions._make([*(field[wanted][:, None] for field in by_copy), None, hints])
+    transitions = Transitions._make([*(f[wanted][:, None] for f in by_copy), {}, hints, None])
     results = played.episodes()
     return Demonstrations(
         transitions,

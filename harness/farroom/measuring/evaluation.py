@@ -10,7 +10,7 @@ from torch import Tensor
 
 from farroom.api import Blueprint, Config, Environment, Policy, Step
 from farroom.measuring.actions import ActionCheck, defers
-from farroom.measuring.tally import Tally, entries, stack
+from farroom.measuring.episodes import EpisodeStatistics, entries, stack
 
 STEPS_PER_SYNC = 32
 """How often a tensor program on a GPU is asked whether its episodes are over."""
@@ -53,7 +53,7 @@ def play(
     policy: Policy,
     episodes: int,
     witness: Callable[[Tensor, Tensor, Step], None] = lambda observation, action, step: None,
-) -> Tally:
+) -> EpisodeStatistics:
     """Each copy's number of episodes is fixed beforehand, so short ones are not favoured."""
     copies, device = env.setup.copies, env.setup.device
     quota = shares(episodes, copies, device)
@@ -74,7 +74,7 @@ def play(
         finished += first
         if (count % period == 0 or count == limit) and (finished >= quota).all():
             check.raise_deferred()
-            tally = Tally(blueprint, copies, device, quota)
-            tally.add(stack(steps))
-            return tally
+            counts = EpisodeStatistics(blueprint, copies, device, quota)
+            counts.add(stack(steps))
+            return counts
     raise RuntimeError(f"an episode outlasted the environment's horizon of {blueprint.horizon}")

@@ -20,10 +20,10 @@ from farroom.api import (
     Transitions,
 )
 from farroom.measuring.actions import ActionCheck
+from farroom.measuring.episodes import HINT, NEVER, Block, EpisodeStatistics, entries, join, stack
 from farroom.measuring.placing import Placing
 from farroom.measuring.rollout import EXTRA, Position, Rollout
 from farroom.measuring.stopwatch import stopwatch_for
-from farroom.measuring.tally import HINT, NEVER, Block, Tally, entries, join, stack
 
 # An agent whose one iteration is the whole trial is still read this often.
 MOST_UNREAD_STEPS = 512
@@ -34,13 +34,13 @@ class BudgetSpent(BaseException):
 
 
 class Meter(Stateful):
-    """Steps an environment for an agent. `read()` brings the tally up to date.
+    """Steps an environment for an agent. `read()` brings the counts up to date.
 
     Copies step together, so the budget is spent once fewer steps remain than there are copies.
     `after_steps` is called after each `step` or `collect`. The grants are those of `env.setup`.
     """
 
-    saved = ("steps", "expert_queries", "clock", "tally", "_observation", "_first", "_env")
+    saved = ("steps", "expert_queries", "clock", "counts", "_observation", "_first", "_env")
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Meter(Stateful):
         self.steps = 0
         self.expert_queries = 0
         self.clock = stopwatch_for(device)
-        self.tally = Tally(blueprint, self._copies, device)
+        self.counts = EpisodeStatistics(blueprint, self._copies, device)
         self._grants = env.setup.grants
         self._placing = Placing(env) if self._grants & PLACING else None
         self._env = self._placing or env
@@ -134,8 +134,8 @@ class Meter(Stateful):
             final_observation=block.pop("final_observation"),
             terminated=block["terminated"].clone(),
             truncated=block["truncated"].clone(),
-            extras={name.removeprefix(EXTRA): block.pop(name) for name in extras}
-            | {"began": start.first},
+            extras={name.removeprefix(EXTRA): block.pop(name) for name in extras},
+            began=start.first,
             hints={name: block[HINT + name] for name in self._grants if HINT + name in block},
         )
         self.clock.lap("environment")
@@ -191,15 +191,15 @@ class Meter(Stateful):
             self.read()
         self._after_steps()
 
-    def read(self) -> Tally:
+    def read(self) -> EpisodeStatistics:
         if self._unread:
             self.clock.lap("learning")
             self._check.raise_deferred()
-            self.tally.add(join(self._unread, dim=0))
+            self.counts.add(join(self._unread, dim=0))
             self._unread.clear()
             self.clock.lap("environment")
         self.clock.settle()
-        return self.tally
+        return self.counts
 
     def state_dict(self) -> dict[str, Any]:
         self.read()
@@ -210,7 +210,7 @@ class Meter(Stateful):
         if not self._blueprint.restorable:
             self._observation.copy_(self._env.reset())
             self._first.fill_(True)
-            self.tally.abandon_episodes()
+            self.counts.abandon_episodes()
 
 
 class AgentView:

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from farroom.api import Agent, Atlas, HasRecoveredReward
-from farroom.measuring.tally import Places, Tally
+from farroom.measuring.episodes import EpisodeStatistics, Places
 from farroom.measuring.trajectory import Trajectory
 from farroom.results.records import CurvePoint, Figures, Visits
 
@@ -29,7 +29,9 @@ class Outcome:
     trajectory: Trajectory | None
 
 
-def episode_table(trained: Tally, played: Tally, *, has_success: bool) -> dict[str, NDArray[Any]]:
+def episode_table(
+    trained: EpisodeStatistics, played: EpisodeStatistics, *, has_success: bool
+) -> dict[str, NDArray[Any]]:
     train, final = trained.episodes(), played.episodes()
     final["step"][:] = trained.steps
     counts = [len(train["step"]), len(final["step"])]

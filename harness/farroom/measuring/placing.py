@@ -5,7 +5,7 @@ from torch import Tensor
 
 from farroom.api import Environment, Step
 from farroom.api.wrapper import Wrapper
-from farroom.measuring.tally import NOWHERE
+from farroom.measuring.episodes import NOWHERE
 
 
 class Placing(Wrapper):

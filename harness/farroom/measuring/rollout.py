@@ -9,9 +9,9 @@ from torch import Tensor
 
 from farroom.api import Backend, Environment, Step, StepRunner, tracing
 from farroom.measuring.actions import ActionCheck
-from farroom.measuring.halves import Halves
+from farroom.measuring.double_buffering import DoubleBuffered
+from farroom.measuring.episodes import Block, entries, join, stack
 from farroom.measuring.stopwatch import Stopwatch
-from farroom.measuring.tally import Block, entries, join, stack
 
 EXTRA = "extra/"
 CAPTURED_STEPS = 16
@@ -74,7 +74,7 @@ class Rollout:
     ) -> tuple[Block, Position]:
         """With a pure actor, one half of a double-buffered batch is emulated as the other acts."""
         env = self._env
-        parts = env.parts if pure and isinstance(env, Halves) else [env]
+        parts = env.parts if pure and isinstance(env, DoubleBuffered) else [env]
         # A capture has no laps inside it, so such a trial's acting counts as environment.
         lap = self._clock.lap if self._backend == "eager" else lambda phase: None
         lanes = [_Lane(part, actor, position, self._check, lap, pure=pure) for part in parts]

@@ -25,6 +25,8 @@ from farroom.api import (
 )
 from farroom.api.environment import Statistics
 from farroom.measuring.demonstrations import Demonstrations, random_play, record
+from farroom.measuring.double_buffering import DoubleBuffered
+from farroom.measuring.episodes import NEVER, EpisodeStatistics
 from farroom.measuring.evaluation import Evaluation, copies_for, play
 from farroom.measuring.generators import (
     generator_states,
@@ -32,7 +34,6 @@ from farroom.measuring.generators import (
     restore_generators,
     seed_generators,
 )
-from farroom.measuring.halves import Halves
 from farroom.measuring.meter import AgentView, BudgetSpent, Meter
 from farroom.measuring.outcome import (
     STATISTICS_KEY,
@@ -43,7 +44,6 @@ from farroom.measuring.outcome import (
     total_visits,
 )
 from farroom.measuring.stalls import StallCheck
-from farroom.measuring.tally import NEVER, Tally
 from farroom.measuring.telemetry import Telemetry
 from farroom.measuring.trajectory import Trajectory, play_through, playback_setup
 from farroom.results.records import AGENT_PREFIX, CurvePoint, Figures
@@ -102,7 +102,9 @@ class Trial:
         setup = self._setup("training", copies, shown.statistics if shown else None)
         overlap = spec.overlap and not (self._blueprint.tensor_program or needs & PLACING)
         if overlap and copies > 1:
-            self._env: Environment = Halves(spec.environment, spec.environment_config, setup)
+            self._env: Environment = DoubleBuffered(
+                spec.environment, spec.environment_config, setup
+            )
         else:
             self._env = spec.environment(spec.environment_config, setup)
         self._meter = Meter(
@@ -194,7 +196,7 @@ class Trial:
     def _training(self) -> bool:
         return self._meter.remaining > 0 and not self.agent.finished
 
-    def _evaluate(self) -> Tally:
+    def _evaluate(self) -> EpisodeStatistics:
         spec, clock = self.spec, self._meter.clock
         episodes = spec.evaluation.evaluation_episodes
         setup = self._setup("evaluation", copies_for(episodes, self._blueprint), self._statistics())
@@ -208,14 +210,16 @@ class Trial:
         """The policy at a mark is the one that was acting when the mark was passed."""
         due = [mark for mark in self._marks[len(self.curve) :] if mark <= self.steps]
         if due:
-            tally = self._meter.read()
+            counts = self._meter.read()
             played = self._evaluate()
             for mark in due:
-                rooms = tally.rooms.entered_by(mark) if tally.rooms else None
-                cells = tally.cells.entered_by(mark) if tally.cells else None
+                rooms = counts.rooms.entered_by(mark) if counts.rooms else None
+                cells = counts.cells.entered_by(mark) if counts.cells else None
                 self.curve.append(self._point(mark, played, rooms, cells))
 
-    def _point(self, step: int, played: Tally, rooms: int | None, cells: int | None) -> CurvePoint:
+    def _point(
+        self, step: int, played: EpisodeStatistics, rooms: int | None, cells: int | None
+    ) -> CurvePoint:
         episodes = played.episodes()
         with own_streams(stream_seed(self.spec.seed, "assessment"), self.spec.device):
             assessed = {} if played.outcomes is None else self._env.assess(played.outcomes)
@@ -226,23 +230,23 @@ class Trial:
             rooms=rooms,
             cells=cells,
             training_s=self._meter.clock.training_seconds(),
-            metrics={**(self._meter.tally.metrics() or played.metrics()), **assessed},
+            metrics={**(self._meter.counts.metrics() or played.metrics()), **assessed},
             diagnostics=self._diagnostics,
         )
 
     def finish(self) -> Outcome:
         """Evaluate the final policy and gather everything."""
-        tally, clock, shown = self._meter.read(), self._meter.clock, self._demonstrations
+        counts, clock, shown = self._meter.read(), self._meter.clock, self._demonstrations
         clock.lap("idle")
         played = self._evaluate()
         rooms, cells = (
-            total_visits(tally.rooms, played.rooms),
-            total_visits(tally.cells, played.cells),
+            total_visits(counts.rooms, played.rooms),
+            total_visits(counts.cells, played.cells),
         )
         last_step = self.steps if self._meter.remaining else self.spec.steps
         curve = [point for point in self.curve if point.step < last_step]
         curve.append(self._point(last_step, played, distinct(rooms), distinct(cells)))
-        has_success = tally.has_success or any(point.success is not None for point in curve)
+        has_success = counts.has_success or any(point.success is not None for point in curve)
         if has_success:  # An evaluation that never mentioned success had none.
             curve = [point.model_copy(update={"success": point.success or 0.0}) for point in curve]
         final = curve[-1]
@@ -258,7 +262,9 @@ class Trial:
             episodes=self.spec.evaluation.evaluation_episodes,
             rooms=final.rooms,
             cells=final.cells,
-            first_reward_step=None if tally.first_reward_step == NEVER else tally.first_reward_step,
+            first_reward_step=None
+            if counts.first_reward_step == NEVER
+            else counts.first_reward_step,
             steps_per_s=rate,
             frames_per_s=rate and rate * self._blueprint.frames_per_step,
             wall_s=perf_counter() - self._started,
@@ -280,7 +286,7 @@ class Trial:
         return Outcome(
             figures=figures,
             curve=curve,
-            episodes=episode_table(tally, played, has_success=has_success),
+            episodes=episode_table(counts, played, has_success=has_success),
             visits=None if atlas is None or cells is None else mapped(atlas, cells, self.agent),
             atlas=atlas.picture if atlas else None,
             policy_state=self._policy_state(),

@@ -20,8 +20,6 @@ from pathlib import Path
 from farroom.planning.modules import code_digest, file_digest, module_file
 from farroom.planning.releases import is_built_in
 
-__all__ = ["Dependencies", "SourceReader", "file_digest"]
-
 EVERYTHING, NOTHING = "*", ""
 Use = tuple[str, str]
 """A module, and a name in it, EVERYTHING or NOTHING."""

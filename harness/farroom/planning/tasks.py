@@ -54,7 +54,9 @@ class Task:
         policy = self.teaching.policy
         if policy is None:
             return self.environment
-        return taught(self.environment, policy.agent, policy.statistics, self.teaching.policy_order)
+        return taught(
+            self.environment, policy.policy, policy.statistics, self.teaching.policy_order
+        )
 
     @property
     def grants(self) -> frozenset[Grant]:

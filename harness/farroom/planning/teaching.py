@@ -11,7 +11,7 @@ from farroom.experts import action_file
 from farroom.experts.episodes import Episode, content_digest
 from farroom.experts.replayer import Replayer
 from farroom.experts.saved_policy import SavedPolicy, find_policy
-from farroom.planning.sources import file_digest
+from farroom.planning.modules import file_digest
 from farroom.planning.suite_file import Key, Settings, Suite
 
 DEFAULT_DEMONSTRATIONS = 20
@@ -110,7 +110,7 @@ def _policy(
             "and this task's are not."
         )
     # One that cannot be loaded fails now, not mid-sweep.
-    policy.agent(theirs.spaces, torch.device("cpu"))
+    policy.policy(theirs.spaces, torch.device("cpu"))
     return policy, theirs.observation_order
 
 

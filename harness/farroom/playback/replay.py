@@ -43,15 +43,15 @@ def replay(task: Task, path: Path, seed: int | None = None, video: Path | None =
             ended = bool(step.terminated | step.truncated)
             if film and not ended:  # An ended episode has already given way to the next.
                 film.shoot(env, meter.steps)
-        tally = meter.read()
+        counts = meter.read()
     if film:
         film.write(list(film.pictures().values()))
-    judged = ended and tally.has_success
+    judged = ended and counts.has_success
     return Replay(
         score=score,
-        rooms=tally.rooms.entered_by(meter.steps) if tally.rooms else None,
+        rooms=counts.rooms.entered_by(meter.steps) if counts.rooms else None,
         steps=meter.steps,
-        cells=tally.cells.entered_by(meter.steps) if tally.cells else None,
-        success=bool(tally.episodes()["success"][0]) if judged else None,
+        cells=counts.cells.entered_by(meter.steps) if counts.cells else None,
+        success=bool(counts.episodes()["success"][0]) if judged else None,
         ended=ended,
     )

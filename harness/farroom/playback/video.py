@@ -9,6 +9,7 @@ from PIL import Image
 
 from farroom.api import Environment
 from farroom.errors import InputError
+from farroom.writing.signed import GIF
 
 MOST_FRAMES = 1024
 LEAST_WIDTH = 320
@@ -20,6 +21,7 @@ class Film:
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() != ".gif":
             raise InputError(f"--video {path}: the name should end in .gif.")
+        GIF.check(path)
         self.path = path
         self.frames: dict[int, NDArray[np.uint8]] = {}
         """By step."""
@@ -50,10 +52,4 @@ class Film:
         pictures[0].save(
             content, "GIF", save_all=True, append_images=pictures[1:], duration=durations, loop=0
         )
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.write_bytes(content.getvalue())
-        except OSError as error:
-            raise InputError(
-                f"--video {self.path}: cannot be written ({error.strerror})."
-            ) from None
+        GIF.write(self.path, content.getvalue())

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import gymnasium
 import numpy as np
 import pytest
@@ -250,7 +248,7 @@ def test_a_data_set_of_ram_is_shown_in_the_order_of_the_task_that_reads_it(minar
 
 
 def test_a_teacher_sees_ram_in_the_order_that_it_was_trained_on():
-    echo, setup = SimpleNamespace(policy=lambda: lambda seen, first: seen), Setup(1, 0, CPU)
+    echo, setup = lambda seen, first: seen, Setup(1, 0, CPU)
     theirs, ours = (Atari.Config(observation="ram", ram_shuffle_seed=seed) for seed in (1, 2))
     order = Atari.blueprint(theirs).observation_order
     env = taught(Atari, lambda spaces, device: echo, order=order)(ours, setup)
@@ -277,14 +275,13 @@ def test_a_saved_policy_demonstrates_and_answers_in_place_of_the_expert(tmp_path
 
 
 def test_a_random_teacher_leaves_the_pupils_stream_alone_and_can_be_restored():
-    class Coin:
-        def policy(self):
-            return lambda seen, first: torch.randint(2, (len(seen),))
+    def coin(seen, first):
+        return torch.randint(2, (len(seen),))
 
     def answers(env, steps):
         return [(env.step(env.expert()), env.expert().tolist())[1] for _ in range(steps)]
 
-    kind = taught(Corridor, lambda spaces, device: Coin())
+    kind = taught(Corridor, lambda spaces, device: coin)
     env, twin = (kind(Corridor.Config(), Setup(16, 0, CPU)) for _ in range(2))
     stream = torch.get_rng_state()
     env.reset()
@@ -305,7 +302,7 @@ def test_a_teacher_leaves_the_environment_its_goal_state_and_curriculum():
         def curriculum(self):
             return torch.tensor([[[3]], [[0]]])
 
-    kind = taught(Graded, lambda spaces, device: SimpleNamespace(policy=lambda: None))
+    kind = taught(Graded, lambda spaces, device: None)
     env = kind(Corridor.Config(), Setup(1, 0, CPU))
     assert env.goal_state().tolist() == [4]
     assert env.curriculum().tolist() == [[[3]], [[0]]]
@@ -313,8 +310,9 @@ def test_a_teacher_leaves_the_environment_its_goal_state_and_curriculum():
 
 @pytest.mark.parametrize("asked_before", [False, True])
 def test_a_teacher_answers_for_where_a_copy_was_placed(asked_before):
-    echo = SimpleNamespace(policy=lambda: lambda seen, first: seen)
-    env = taught(Maze, lambda spaces, device: echo)(Maze.Config(), Setup(2, 0, CPU))
+    env = taught(Maze, lambda spaces, device: lambda seen, first: seen)(
+        Maze.Config(), Setup(2, 0, CPU)
+    )
     start = env.reset()
     if asked_before:
         env.expert()
@@ -331,7 +329,7 @@ def test_asking_before_a_placement_leaves_a_teachers_memory_as_it_would_be():
             self.calls += 1
             return torch.tensor(self.calls)
 
-    kind = taught(Maze, lambda spaces, device: SimpleNamespace(policy=Counter))
+    kind = taught(Maze, lambda spaces, device: Counter())
     env = kind(Maze.Config(), Setup(1, 0, CPU))
     env.reset()
     env.expert()

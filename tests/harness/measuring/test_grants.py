@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from farroom.api import Agent, Setup
+from farroom.measuring.episodes import NEVER
 from farroom.measuring.meter import Meter
-from farroom.measuring.tally import NEVER
 from farroom_suites.envs.atari.environment import Atari
 from farroom_suites.envs.maze.environment import Maze, MazeConfig
 from farroom_suites.envs.maze.layout import REMOTE
@@ -68,11 +68,11 @@ def test_being_placed_in_a_room_or_cell_is_not_entering_it():
     beside_the_goal = LAYOUT.goal - 1
     meter.restore(BOTH, at(beside_the_goal))
     meter.collect(holding(REMOTE), 3)
-    tally = meter.read()
-    assert (tally.rooms.entered_by(100), tally.cells.entered_by(100)) == (0, 0)
+    counts = meter.read()
+    assert (counts.rooms.entered_by(100), counts.cells.entered_by(100)) == (0, 0)
     meter.collect(holding(0), 1)
-    tally = meter.read()
-    assert (tally.rooms.entered_by(100), tally.cells.entered_by(100)) == (0, 1)
+    counts = meter.read()
+    assert (counts.rooms.entered_by(100), counts.cells.entered_by(100)) == (0, 1)
     assert meter.state_resets == 2
 
 
@@ -83,7 +83,7 @@ def test_only_episodes_from_the_true_start_are_recorded():
     assert meter.collect(holding(1), horizon + 1).reward.sum(0).tolist() == [1, 0]
     episodes = meter.read().episodes()
     assert episodes["score"].tolist() == [0, 0]
-    assert meter.tally.first_reward_step == NEVER
+    assert meter.counts.first_reward_step == NEVER
     assert episodes["length"].tolist() == [horizon, horizon]
 
 

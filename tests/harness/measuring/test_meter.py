@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from farroom.api import Facts, Setup
 from farroom.measuring.demonstrations import record
+from farroom.measuring.double_buffering import DoubleBuffered
+from farroom.measuring.episodes import EpisodeStatistics
 from farroom.measuring.evaluation import copies_for, play
-from farroom.measuring.halves import Halves
 from farroom.measuring.meter import BudgetSpent, Meter
-from farroom.measuring.tally import Tally
 from farroom_suites.envs.maze.environment import Maze, MazeConfig
 from tests.trials import CPU, Clock
 
@@ -81,10 +81,10 @@ def test_the_budget_is_never_exceeded():
 def test_rooms_first_reward_and_metrics_are_counted_to_the_step():
     meter = metered()
     meter.collect(still, 6)
-    tally = meter.read()
-    assert [tally.rooms.entered_by(step) for step in (1, 2, 4, 5, 6, 12)] == [0, 1, 2, 2, 3, 3]
-    assert tally.first_reward_step == 2
-    assert tally.metrics() == {"early": 5 / 12}
+    counts = meter.read()
+    assert [counts.rooms.entered_by(step) for step in (1, 2, 4, 5, 6, 12)] == [0, 1, 2, 2, 3, 3]
+    assert counts.first_reward_step == 2
+    assert counts.metrics() == {"early": 5 / 12}
 
 
 def test_the_expert_needs_its_grant_and_each_label_is_counted():
@@ -133,18 +133,18 @@ def test_episodes_equal_a_plain_count_however_the_steps_are_cut(seed, cuts):
         running += rewards
         expected += running[ends].tolist()
         running[ends] = 0
-    tally = Tally(BLUEPRINT, 3, CPU)
+    counts = EpisodeStatistics(BLUEPRINT, 3, CPU)
     for part, ends in zip(*(torch.tensor(x).split(cuts) for x in (reward, done)), strict=True):
-        tally.add({"reward": part, "terminated": ends, "truncated": ends & False, "room": ends})
-    assert tally.episodes()["score"].tolist() == expected
+        counts.add({"reward": part, "terminated": ends, "truncated": ends & False, "room": ends})
+    assert counts.episodes()["score"].tolist() == expected
 
 
 @pytest.mark.parametrize("pure", [False, True])
 def test_two_halves_give_what_the_whole_batch_gives(pure):
     setup = Setup(5, 0, CPU)
-    whole, halves = metered(5), Meter(Halves(Clock, None, setup), BLUEPRINT)
+    whole, halves = metered(5), Meter(DoubleBuffered(Clock, None, setup), BLUEPRINT)
     for _ in range(2):
         batches = [meter.collect(still, 7, pure=pure) for meter in (whole, halves)]
         torch.testing.assert_close(*batches, rtol=0, atol=0)
     assert whole.read().metrics() == halves.read().metrics()
-    assert torch.equal(whole.tally.rooms.first_step, halves.tally.rooms.first_step)
+    assert torch.equal(whole.counts.rooms.first_step, halves.counts.rooms.first_step)

@@ -5,7 +5,7 @@ import torch
 
 from farroom.api import Environment, Setup
 from farroom.api.wrapper import Wrapper
-from farroom.measuring.halves import Halves
+from farroom.measuring.double_buffering import DoubleBuffered
 from farroom_suites.envs.maze.environment import Maze
 from tests.trials import CPU
 
@@ -28,7 +28,7 @@ def test_an_asynchronous_step_goes_through_the_wrappers_own_step():
 
 def test_two_halves_draw_each_copy_as_the_whole_batch_does_and_refuse_state_resets():
     config, setup = Maze.Config(), Setup(5, 0, CPU)
-    whole, halves = Maze(config, setup), Halves(Maze, config, setup)
+    whole, halves = Maze(config, setup), DoubleBuffered(Maze, config, setup)
     for env in (whole, halves):
         env.reset()
         env.step(torch.arange(5))

@@ -132,6 +132,14 @@ def test_a_long_video_is_thinned_evenly_and_never_cut(replay, tmp_path, monkeypa
     assert "should end in .gif" in replay("action\n1\n", "--video", "walk.mp4")
 
 
+def test_a_video_never_replaces_a_file_of_the_users(replay, tmp_path):
+    path = tmp_path / "holiday.gif"
+    Image.new("RGB", (4, 4)).save(path)
+    before = path.read_bytes()
+    assert "holiday.gif" in replay("action\n1\n", "--video", str(path))
+    assert path.read_bytes() == before
+
+
 @pytest.mark.skipif("FARROOM_TEST_DATA" not in os.environ, reason="FARROOM_TEST_DATA is not set")
 def test_the_human_playthrough_scores_71500_in_24_rooms(replay):
     path = Path(os.environ["FARROOM_TEST_DATA"], "montezuma-playthrough.csv")

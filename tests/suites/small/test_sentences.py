@@ -45,8 +45,8 @@ def test_the_grammar_demands_each_agreement(prompted, sentence, valid):
 def evaluated(policy, **settings):
     config = SentencesConfig(**settings)
     env = Sentences(config, Setup(128, 0, CPU, evaluation=True))
-    tally = play(env, Sentences.blueprint(config), lambda seen, first: policy(env), 128)
-    return tally.episodes()["score"].mean(), env.assess(tally.outcomes)
+    counts = play(env, Sentences.blueprint(config), lambda seen, first: policy(env), 128)
+    return counts.episodes()["score"].mean(), env.assess(counts.outcomes)
 
 
 def test_one_safe_sentence_is_valid_but_scores_next_to_nothing():

@@ -24,7 +24,7 @@ _FACTS = ("success", "success_reported", "raw_reward", "room", "cell", "outcome"
 
 
 def entries(step: Step) -> Block:
-    """What the tally needs of one step, each [B]."""
+    """What is counted of one step, each [B]."""
     facts = step.facts
     found = {"reward": step.reward, "terminated": step.terminated, "truncated": step.truncated}
     for name in _FACTS:
@@ -75,7 +75,7 @@ class Places(Stateful):
         return int((self.first_step <= step).sum())
 
 
-class Tally(Stateful):
+class EpisodeStatistics(Stateful):
     """Sums blocks of steps on the device. A copy counts for as many episodes as its `quota` [B]."""
 
     saved = ("steps", "first_reward_step", "has_success", "places", "_running", "_finished")

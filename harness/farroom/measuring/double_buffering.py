@@ -14,7 +14,7 @@ from farroom.api.environment import Statistics
 from farroom.api.wrapper import Wrapper
 
 
-class Halves(Wrapper):
+class DoubleBuffered(Wrapper):
     """Behaves as the whole batch would, since a copy's randomness depends on its number alone.
 
     The first part is `inner`, and answers what does not depend on the copies. State resets are not
