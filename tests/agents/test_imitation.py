@@ -216,7 +216,7 @@ def test_a_teacher_with_a_memory_labels_the_same_after_a_restart(name):
     state = reloaded(whole.state_dict())
     complete(whole)
     resumed.load_state_dict(state)
-    assert tensors(resumed._env.state_dict()["_memory"]).any()
+    assert tensors(resumed._env.state_dict()["_recurrent"]).any()
     complete(resumed)
     assert torch.equal(resumed.agent.learner.labels, whole.agent.learner.labels)
 

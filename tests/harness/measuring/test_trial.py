@@ -70,6 +70,7 @@ def test_rooms_include_the_final_evaluations():
 def test_throughput_leaves_evaluation_out(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(stopwatch, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(stopwatch.StepRunner, "compile_seconds", 0)
 
     class Slow(Clock):
         def step(self, action):
