@@ -72,6 +72,10 @@ class NovelD(Bonus):
             context.spaces, config.episode_memory, context.copies, context.device
         )
 
+    @classmethod
+    def unsuitable(cls, config: NovelDConfig, spaces: Spaces) -> str | None:
+        return RND.unsuitable(config, spaces)
+
     def observe(self, batch: Transitions) -> None:
         self.rnd.observe(batch)
         self.visits.observe(batch)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from farroom.api import Context, Diagnostics, Transitions
 from farroom_agents.parts.batches import in_pieces, minibatches
+from farroom_agents.parts.networks import set_precision
 from farroom_agents.parts.optimiser import Optimiser
 from farroom_agents.parts.rewards import Bonus, BonusConfig
 
@@ -40,6 +41,7 @@ class PredictionBonus(Bonus):
     def __init__(self, config: Any, context: Context, model: nn.Module) -> None:
         super().__init__(config, context)
         self.model = model.to(context.device)
+        set_precision(model, config, context)
         self.optimiser = Optimiser(model, config.bonus_learning_rate)
 
     @abstractmethod

@@ -1,16 +1,16 @@
 """Proximal policy optimisation (Schulman et al., 2017), with a value head for each reward stream.
 
-Unlike the paper, policy and values share their hidden layers for vectors too, units are ReLU,
-advantages are normalised over each rollout, gradients are clipped, a time limit is bootstrapped
-through, and a non-episodic stream's rewards are centred on each rollout's mean.
+Unlike the paper, a time limit is bootstrapped through, and policy and values share their ReLU
+layers for vectors too. By default, advantages are normalised over each rollout, gradients are
+clipped, and a non-episodic stream's rewards are centred on each rollout's mean.
 """
 
 import math
 from collections.abc import Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from farroom.api import (
@@ -33,6 +33,8 @@ from farroom_agents.parts.optimiser import Optimiser
 from farroom_agents.parts.policies import PolicyModule
 from farroom_agents.parts.returns import gae
 from farroom_agents.parts.rewards import Stream, reward_backend
+from farroom_agents.parts.rnd_networks import ResidualActorCritic
+from farroom_agents.presets import kind_of
 
 
 class PPOConfig(LearnerConfig):
@@ -53,6 +55,17 @@ class PPOConfig(LearnerConfig):
     value_weight: NonNegativeFloat = Field(0.5, description="Weight of the value loss (vf_coef).")
     max_gradient_norm: PositiveFloat = Field(
         0.5, description="Clip the gradient's global norm to this (max_grad_norm)."
+    )
+    clip_gradients: bool = Field(True, description="Apply max_gradient_norm.")
+    adam_epsilon: PositiveFloat = Field(1e-5, description="Added to the divisor of Adam's step.")
+    centre_rewards: bool = Field(
+        True, description="Subtract each rollout's mean from a non-episodic stream's rewards."
+    )
+    warm_up: NonNegativeInt = Field(
+        0, description="Steps before learning, which a bonus only observes (learning_starts)."
+    )
+    architecture: Literal["plain", "rnd"] = Field(
+        "plain", description='"rnd": on a screen, the policy network of Burda et al. (2018).'
     )
     anneal: bool = Field(True, description="Lower the learning rate linearly to 0 over the budget.")
 
@@ -148,9 +161,8 @@ class PPO(Learner):
         self.span = range(context.budget)
         """The steps over which the learning rate falls to 0."""
         self.entropy_weight = torch.tensor(config.entropy_weight, device=device)
-        self.optimiser = Optimiser(
-            self.model, config.learning_rate, config.max_gradient_norm, epsilon=1e-5
-        )
+        max_norm = config.max_gradient_norm if config.clip_gradients else math.inf
+        self.optimiser = Optimiser(self.model, config.learning_rate, max_norm, config.adam_epsilon)
         self._weights = torch.tensor([stream.weight for stream in streams], device=device)
         self._discounts = torch.tensor([stream.discount for stream in streams], device=device)
         self._episodic = torch.tensor([stream.episodic for stream in streams], device=device)
@@ -159,7 +171,14 @@ class PPO(Learner):
 
     @classmethod
     def new_model(cls, config: Any, spaces: Spaces, streams: int) -> ActorCritic:
+        if config.architecture == "rnd":
+            return ActorCritic(ResidualActorCritic(spaces, streams), spaces)
         return ActorCritic(configured_network(config, spaces, spaces.actions + streams), spaces)
+
+    @classmethod
+    def unsuitable(cls, config: PPOConfig, spaces: Spaces) -> str | None:
+        fits = config.architecture == "plain" or kind_of(spaces) == "screen"
+        return None if fits else 'architecture = "rnd" needs a picture of at least 64 by 64'
 
     @classmethod
     def memory_bytes(cls, config: PPOConfig, spaces: Spaces, budget: int) -> int:
@@ -183,6 +202,11 @@ class PPO(Learner):
 
     def learn(self, batch: Transitions, env: TrainingEnvironment) -> Diagnostics:
         """An iteration's second half."""
+        if env.steps <= self.config.warm_up:
+            for stream in self.streams:
+                stream.source.observe(batch)
+            self.calibrate(batch)
+            return {}
         whole = len(batch.action) == self.config.rollout  # The budget may cut the last one short.
         targets, diagnostics = (self._targets if whole else self._targets.eagerly)(
             batch, env.observation
@@ -215,8 +239,9 @@ class PPO(Learner):
         """What the whole rollout is to be fitted to, flattened to [T * B, ...]."""
         reward, diagnostics = self.compute_rewards(batch)
         with torch.no_grad():
-            # A constant added to an endless stream changes no choice, only the size of its values.
-            reward = reward - reward.mean((0, 1)) * ~self._episodic
+            if self.config.centre_rewards:
+                # A constant added to an endless stream changes no choice, only its values' size.
+                reward = reward - reward.mean((0, 1)) * ~self._episodic
             by_stream = self.advantages(batch, reward, next_observation).flatten(0, 1)
             action, value = batch.action.flatten(0, 1), batch.extras["values"].flatten(0, 1)
             log_prob = self.model.head.log_prob(batch.extras["logits"].flatten(0, 1), action)

@@ -6,7 +6,7 @@ Gradients stop at a rollout's start.
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -21,6 +21,7 @@ from farroom_agents.parts.rewards import Stream
 
 class RecurrentPPOConfig(PPOConfig):
     preset = "ppo-recurrent"
+    architecture: Literal["plain"] = "plain"
 
 
 class RecurrentActorCritic(ActorCritic):

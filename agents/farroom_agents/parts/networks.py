@@ -1,8 +1,10 @@
 """Encoders for vectors and pixels, and the small networks built on them."""
 
 import math
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from itertools import zip_longest
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -43,9 +45,9 @@ def mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(linear(inputs, width), nn.ReLU(inplace=True), linear(width, outputs, 1.0))
 
 
-def unit_scale(observation: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+def unit_scale(observation: Tensor) -> Tensor:
     """Bytes as floats in [0, 1]; floats as they are."""
-    return observation.to(dtype).div_(255) if observation.dtype == torch.uint8 else observation
+    return observation.float().div_(255) if observation.dtype == torch.uint8 else observation
 
 
 def frame_shape(spaces: Spaces) -> tuple[int, ...]:
@@ -76,7 +78,18 @@ def _convolutions(shape: tuple[int, ...]) -> tuple[list[nn.Module], int]:
     return layers, channels * height * width
 
 
-class Network(nn.Module):
+class MixedPrecision(nn.Module):
+    """A module that `set_precision` can switch to bfloat16."""
+
+    mixed_precision = False
+
+    def precision(self, inputs: Tensor) -> AbstractContextManager[Any]:
+        if not self.mixed_precision:
+            return nullcontext()
+        return torch.autocast(inputs.device.type, torch.bfloat16, cache_enabled=False)
+
+
+class Network(MixedPrecision):
     """[N, *shape] -> [N, outputs]: two hidden layers, or convolutions and one, then a linear head.
 
     Observations stay bytes until here. The head is always float32, since the difference between
@@ -94,7 +107,6 @@ class Network(nn.Module):
         calibrated: bool = False,
     ) -> None:
         super().__init__()
-        self.mixed_precision = False
         layers, size = _convolutions(spaces.shape) if spaces.pixels else ([], spaces.shape[0])
         self.encoder: BitEncoder | None = None
         if spaces.dtype == torch.uint8 and not spaces.pixels:
@@ -111,7 +123,7 @@ class Network(nn.Module):
 
     def forward(self, observation: Tensor) -> Tensor:
         if self.mixed_precision:
-            with torch.autocast(observation.device.type, torch.bfloat16, cache_enabled=False):
+            with self.precision(observation):
                 features = self._features(observation, torch.bfloat16).float()
         else:
             features = self._features(observation, torch.float32)
@@ -121,9 +133,16 @@ class Network(nn.Module):
     def _features(self, observation: Tensor, dtype: torch.dtype) -> Tensor:
         features = observation
         if observation.dim() == 4:
-            picture = unit_scale(observation.contiguous(memory_format=torch.channels_last), dtype)
-            # Flattening in the order of memory saves a copy.
-            features = self.convolutions(picture).permute(0, 2, 3, 1).flatten(1)
+            first, *others = cast(Iterable[Any], self.convolutions)
+            # The weights are fewer than the pixels, so they are what is scaled to [0, 1].
+            weight = first.weight / 255 if observation.dtype == torch.uint8 else first.weight
+            picture = observation.contiguous(memory_format=torch.channels_last).to(dtype)
+            features = nn.functional.conv2d(
+                picture, weight, first.bias, first.stride, first.padding
+            )
+            for other in others:
+                features = other(features)
+            features = features.permute(0, 2, 3, 1).flatten(1)  # In the order of memory: no copy.
         elif observation.dtype == torch.uint8 and self.encoder:
             features = self.encoder.forward(observation, dtype)
         for layer, norm in self._hidden:
@@ -142,10 +161,12 @@ def configured_network(
     )
 
 
-def set_precision(model: nn.Module, config: NetworkConfig, context: Context) -> None:
-    """Precision is no part of a policy's weights, so a loaded policy runs in float32 anywhere."""
+def set_precision(model: nn.Module, config: Any, context: Context) -> None:
+    """Precision is no part of a policy's weights, so a loaded policy runs in float32 anywhere.
+
+    A bonus's config has its learner's `bfloat16` too, unless the bonus is built alone.
+    """
+    wanted = getattr(config, "bfloat16", False)
     for module in model.modules():
-        if isinstance(module, Network):
-            module.mixed_precision = (
-                context.native_bfloat16 if config.bfloat16 == "auto" else config.bfloat16
-            )
+        if isinstance(module, MixedPrecision):
+            module.mixed_precision = context.native_bfloat16 if wanted == "auto" else wanted

@@ -11,7 +11,14 @@ from farroom_agents.sb3.bridge import OutsideConfig, OutsideLearner, as_seen
 
 
 class SB3PPOConfig(OutsideConfig, PPOConfig):
-    lacks = ("layer_norm", "calibrate_ram")
+    lacks = (
+        "layer_norm",
+        "calibrate_ram",
+        "clip_gradients",
+        "adam_epsilon",
+        "warm_up",
+        "architecture",
+    )
     bfloat16: Literal[False] = False
     normalise_advantages: Literal[True] = True
     rollout: int = Field(128, ge=2, le=65_536, description="Steps of each copy between updates.")
