@@ -56,7 +56,10 @@ def agent_named(name):
 
 
 def _that_apply(name, wanted):
-    return {key: wanted[key] for key in wanted if key in agent_named(name).Config.model_fields}
+    fields = agent_named(name).Config.model_fields.keys()
+    if "capacity" not in fields:  # A warm-up is meant for replay, and PPO has one too.
+        fields -= {"warm_up"}
+    return {key: wanted[key] for key in wanted if key in fields}
 
 
 def brief(name):
