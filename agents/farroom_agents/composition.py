@@ -21,8 +21,10 @@ from farroom.api import (
     Transitions,
 )
 from farroom_agents.learners.learner import Learner
-from farroom_agents.parts.rewards import Bonus, OnCells, Stream, task_stream
-from farroom_agents.presets import Preset, kind_of, settings_for
+from farroom_agents.parts.cells import CellFilter
+from farroom_agents.parts.episodic import FirstVisitGate
+from farroom_agents.parts.rewards import Bonus, BonusConfig, OnCells, Stream, task_stream
+from farroom_agents.presets import Preset, PresetConfig, kind_of, settings_for
 
 
 class Composed(Agent):
@@ -68,9 +70,10 @@ class Composed(Agent):
         return self.learner.report() if isinstance(self.learner, HasReport) else {}
 
 
-class BonusReturnConfig(AgentConfig):
+class BonusReturnConfig(PresetConfig):
     """For a learner that keeps a value for each stream."""
 
+    preset = "bonus return"
     bonus_discount: Fraction = Field(0.99, description="Discount of the bonus (intrinsic gamma).")
     bonus_episodic: bool = Field(False, description="The bonus's return stops at an episode's end.")
 
@@ -123,6 +126,7 @@ def with_bonus(
                 episodic=apart and config.bonus_episodic,
                 scaling=config.bonus_scaling,
                 memory=config.bonus_memory,
+                gate=_gate(config, context),
             )
             super().__init__(config, context, [task_stream(config, context), stream])
 
@@ -130,6 +134,15 @@ def with_bonus(
     given = "a bonus, and without the task's reward" if alone else "a bonus"
     Pair.__doc__ = f"{learner.__name__} with {given}. {bonus.__doc__ or ''}"
     return Pair
+
+
+def _gate(config: BonusConfig, context: Context) -> FirstVisitGate | None:
+    if config.first_visit_memory is None:
+        return None
+    cells = None
+    if kind_of(context.spaces) == "ram":
+        cells = CellFilter(context.spaces, config.cell_size, context.copies, context.device)
+    return FirstVisitGate(context, config.first_visit_memory, cells)
 
 
 def _refuse_shared_names(

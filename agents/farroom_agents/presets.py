@@ -18,9 +18,11 @@ from typing import Any, ClassVar
 import torch
 
 from farroom.api import AgentConfig, Blueprint, Spaces
+from farroom_agents.search_spaces import SEARCH_SPACES
 
 Preset = Mapping[str, Mapping[str, Any]]
-"""Settings by kind of observation, for "any" kind, and for "continuous" or "discrete" actions."""
+"""Settings by kind of observation, for "any" kind, for "continuous" or "discrete" actions, and for
+a vector with "pictures" in it."""
 
 SMALLEST_SCREEN = 64
 
@@ -33,6 +35,13 @@ _PPO_ATARI = {
     "learning_rate": 2.5e-4,
     "clip": 0.1,
 }
+_RAM_NETWORK = {
+    "width": 256,
+    "layer_norm": True,
+    "calibrate_ram": True,
+    "reward_scaling": "sqrt",
+    "reward_weight": 0.3,
+}
 _PSEUDO_COUNTS = {"counter": "cts", "standardise": True}
 _SHORT_RUNS = {"run_steps": 20, "repeat": 0.7}
 _MANY_STARTS = {"copies": 32, "rollout": 64}
@@ -40,11 +49,11 @@ _MANY_STARTS = {"copies": 32, "rollout": 64}
 PRESETS: Mapping[str, Preset] = {
     # Learners.
     "network": {"screen": {"width": 512}},
-    "task reward": {"ram": {"reward_scaling": "clipped"}, "screen": {"reward_scaling": "clipped"}},
+    "task reward": {"screen": {"reward_scaling": "clipped"}},
     "ppo": {
         "vector": {"copies": 16, "learning_rate": 3e-3, "entropy_weight": 0.005},
         "pixels": {"copies": 32, "rollout": 64, "batch_size": 256, "entropy_weight": 0.005},
-        "ram": _PPO_ATARI,
+        "ram": _PPO_ATARI | _RAM_NETWORK | {"learning_rate": 7e-4, "clip": 0.2, "gae_lambda": 0.9},
         "screen": _PPO_ATARI,
         "other": {"epochs": 10, "batch_size": 256, "reward_scaling": "normalised"},
     },
@@ -53,16 +62,12 @@ PRESETS: Mapping[str, Preset] = {
         "vector": _DQN_SMALL,
         "pixels": _DQN_SMALL | {"batch_size": 128, "replay_ratio": 2.0},
         "ram": {
+            **_RAM_NETWORK,
             "copies": 16,
             "rollout": 32,
             "warm_up": 9600,
             "capacity": 1_000_000,
-            "reward_scaling": "sqrt",
-            "reward_weight": 0.3,
             "discount": 0.985,
-            "width": 256,
-            "layer_norm": True,
-            "calibrate_ram": True,
             "orthogonal": False,
             "advantage_scale": 0.3,
             "learning_rate": 5e-4,
@@ -106,6 +111,7 @@ PRESETS: Mapping[str, Preset] = {
             "capacity": 20_000,
             "target_period": 256,
         },
+        "pictures": {"learning_rate": 5e-4, "replay_ratio": 8.0},
     },
     "dqn-her": {
         "any": {
@@ -122,7 +128,10 @@ PRESETS: Mapping[str, Preset] = {
     "hac": {"any": {"copies": 16}},
     "sb3-dqn": {"any": {"action_gap": 0.0, "double": False}},
     # Bonuses.
-    "bonus": {},
+    "bonus": {"ram": {"bonus_memory": 16_384}},
+    "bonus return": {
+        "ram": {"bonus_discount": 0.985, "bonus_episodic": True, "first_visit_memory": 1024}
+    },
     "counts": {
         "pixels": _PSEUDO_COUNTS,
         "ram": {"counter": "cells", "standardise": True, "hash_bits": 16},
@@ -130,7 +139,7 @@ PRESETS: Mapping[str, Preset] = {
         "other": {"standardise": True},
     },
     "prediction": {
-        "ram": {"bonus_learning_rate": 2.5e-4, "bonus_batch_size": 64},
+        "ram": {"bonus_input": "cell", "bonus_learning_rate": 2.5e-4, "bonus_batch_size": 64},
         "screen": {"bonus_width": 512, "bonus_learning_rate": 1e-4, "bonus_batch_size": 64},
     },
     "rnd": {"ram": {"features": 128}, "screen": {"features": 512}},
@@ -220,7 +229,12 @@ def kind_of(spaces: Spaces) -> str:
 
 
 def settings_for(preset: Preset, spaces: Spaces) -> dict[str, Any]:
-    layers = ("any", "continuous" if spaces.continuous else "discrete", kind_of(spaces))
+    layers: tuple[str, ...] = (
+        "any",
+        "continuous" if spaces.continuous else "discrete",
+        kind_of(spaces),
+    )
+    layers += ("pictures",) * bool(spaces.pictures)
     return {name: value for layer in layers for name, value in preset.get(layer, {}).items()}
 
 
@@ -234,3 +248,9 @@ class PresetConfig(AgentConfig):
             if "preset" in vars(base):
                 found |= settings_for(PRESETS[vars(base)["preset"]], blueprint.spaces)
         return found
+
+    @classmethod
+    def searched(cls) -> dict[str, Any]:
+        presets = (vars(base).get("preset") for base in reversed(cls.__mro__))
+        found = {k: v for name in presets for k, v in SEARCH_SPACES.get(name or "", {}).items()}
+        return found | super().searched()

@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any
 from farroom.errors import InputError, TrialsFailedError
 
 if TYPE_CHECKING:
+    from farroom.experts.standalone import load_policy
     from farroom.gate.check import check
     from farroom.results.load import load
     from farroom.running.launch import run
 
-__all__ = ["InputError", "TrialsFailedError", "check", "load", "run"]
+__all__ = ["InputError", "TrialsFailedError", "check", "load", "load_policy", "run"]
 
 _LOADED_ON_USE = {
     "check": "farroom.gate.check",
     "load": "farroom.results.load",
+    "load_policy": "farroom.experts.standalone",
     "run": "farroom.running.launch",
 }
 

@@ -15,9 +15,9 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from farroom.api import Context, Diagnostics, Spaces, Transitions
-from farroom_agents.bonuses.episodic import EpisodeMemory
 from farroom_agents.bonuses.prediction import PredictionConfig
 from farroom_agents.parts.batches import in_pieces, minibatches
+from farroom_agents.parts.episodic import EpisodeMemory
 from farroom_agents.parts.inverse import InverseModel
 from farroom_agents.parts.optimiser import Optimiser
 from farroom_agents.parts.rewards import Bonus

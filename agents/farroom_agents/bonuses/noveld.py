@@ -7,19 +7,14 @@ remembers only its last `episode_memory` steps, and the bonus is divided by the 
 return.
 """
 
-import torch
 from pydantic import Field
 from torch import Tensor
 
 from farroom.api import Context, Diagnostics, Fraction, Spaces, Transitions
-from farroom_agents.bonuses.episodic import EpisodeMemory
 from farroom_agents.bonuses.rnd import RND, RNDConfig
 from farroom_agents.parts.batches import in_pieces
-from farroom_agents.parts.fingerprints import Fingerprints
-from farroom_agents.parts.networks import frame_shape, newest_frame
+from farroom_agents.parts.episodic import FirstVisits
 from farroom_agents.parts.rewards import Bonus
-
-FORGOTTEN = -1
 
 
 class NovelDConfig(RNDConfig):
@@ -31,30 +26,6 @@ class NovelDConfig(RNDConfig):
 
 def novelty_gain(before: Tensor, after: Tensor, alpha: float) -> Tensor:
     return (after - alpha * before).clamp(min=0)
-
-
-class FirstVisits(EpisodeMemory):
-    """Remembers the fingerprints [steps, B] of the states that were left."""
-
-    def __init__(self, spaces: Spaces, steps: int, copies: int, device: torch.device) -> None:
-        self._spaces, self._steps = spaces, steps
-        self._fingerprints = Fingerprints(frame_shape(spaces), device)
-        super().__init__(copies, device)
-
-    def blank(self, copies: int, device: torch.device) -> Tensor:
-        return torch.full((self._steps, copies), FORGOTTEN, device=device)
-
-    def walk(self, batch: Transitions, memory: Tensor) -> tuple[Tensor, Tensor]:
-        left, reached = (
-            in_pieces(self._fingerprints, newest_frame(seen, self._spaces))
-            for seen in (batch.observation, batch.final_observation)
-        )
-        history, new = torch.cat([memory, left]), []
-        for t, (state, done) in enumerate(zip(reached, batch.done, strict=True), 1):
-            remembered = history[t : t + self._steps]
-            new.append((remembered != state).all(0))
-            remembered.masked_fill_(done, FORGOTTEN)
-        return torch.stack(new), history[-self._steps :]
 
 
 class NovelD(Bonus):

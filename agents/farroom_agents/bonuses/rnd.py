@@ -58,6 +58,7 @@ class RND(PredictionBonus):
     def __init__(self, config: RNDConfig, context: Context) -> None:
         shape = frame_shape(context.spaces)
         whitened = replace(context.spaces, shape=shape, dtype=torch.float32, frames=1)
+        whitened = replace(whitened, pictures=tuple(p._replace(high=1) for p in whitened.pictures))
         predictor, target = _networks(config, whitened)
         super().__init__(config, context, predictor)
         self.target = target.to(context.device)

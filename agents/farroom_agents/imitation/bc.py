@@ -31,8 +31,12 @@ class BC(Cloning):
     def finished(self) -> bool:
         return self._updates >= self.config.updates
 
+    @property
+    def progress(self) -> float:
+        return self._updates / self.config.updates
+
     def iterate(self, env: TrainingEnvironment) -> Diagnostics:
         updates = min(UPDATES_PER_ITERATION, self.config.updates - self._updates)
-        progress = self._updates / self.config.updates
+        progress = self.progress
         self._updates += updates
         return self.learner.fit(updates, progress)

@@ -58,6 +58,10 @@ class Querying(Cloning):
     def finished(self) -> bool:
         return self._steps >= self._all_steps
 
+    @property
+    def progress(self) -> float:
+        return self._steps / self._all_steps
+
     @abstractmethod
     def choose(self, own: Tensor, label: Tensor) -> Tensor:
         """The action to take, given the learner's and the expert's."""
@@ -73,7 +77,7 @@ class Querying(Cloning):
 
         batch = env.collect(act_and_ask, min(config.rollout, self._all_steps - self._steps))
         learner.add(batch.observation, batch.extras["label"], batch.first)
-        progress = self._steps / self._all_steps
+        progress = self.progress
         self._steps += len(batch.action)
         updates = math.ceil(config.replay_ratio * batch.reward.numel() / config.batch_size)
         return learner.fit(updates, progress)

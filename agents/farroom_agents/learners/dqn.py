@@ -258,7 +258,7 @@ class DQN(Learner):
             batch = Transitions(
                 observation[:-1], steps.action, reward[..., 0], observation[1:], *ends
             )
-            reward[..., -1] = stream.scaled(stream.source.reward(batch))
+            reward[..., -1] = stream.recomputed(batch, reward[..., -1])
             if self.novelty:
                 rows = steps.rows.to(self.replay.frames.device)
                 stored = self.novelty.priority.take(rows).sqrt().to(reward.device)

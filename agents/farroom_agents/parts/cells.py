@@ -56,6 +56,12 @@ class CellFilter(Stateful):
             dropped = torch.stack([restless, restless | progress]) & ~self._is_position
             self.masks.masked_fill_(dropped, 0)
 
+    def cells(self, batch: Transitions) -> Transitions:
+        mask = self.masks[0]
+        return batch._replace(
+            observation=batch.observation & mask, final_observation=batch.final_observation & mask
+        )
+
     def _count_restless(self, changed: Tensor) -> Tensor:
         """changed: [T, B, bytes]. Returns which bytes keep changing by themselves."""
         still = ~(changed & self._is_position).any(-1, keepdim=True)

@@ -78,6 +78,34 @@ def _convolutions(shape: tuple[int, ...]) -> tuple[list[nn.Module], int]:
     return layers, channels * height * width
 
 
+class PictureEncoder(nn.Module):
+    """[N, D] -> [N, size]: convolutions of each picture in a vector, then its other entries."""
+
+    others: Tensor
+
+    def __init__(self, spaces: Spaces) -> None:
+        super().__init__()
+        self._pictures = spaces.pictures
+        stacks, sizes = zip(*(_convolutions(each.shape) for each in spaces.pictures), strict=True)
+        self.stacks = nn.ModuleList(nn.Sequential(*layers, nn.Flatten()) for layers in stacks)
+        plain = torch.ones(spaces.shape, dtype=torch.bool)
+        for picture in spaces.pictures:
+            plain.narrow(0, picture.start, math.prod(picture.shape)).fill_(False)
+        self.register_buffer("others", plain.nonzero()[:, 0], persistent=False)
+        self.size = sum(sizes) + len(self.others)
+
+    def forward(self, observation: Tensor, dtype: torch.dtype) -> Tensor:
+        parts = []
+        for picture, stack in zip(self._pictures, self.stacks, strict=True):
+            channels, *sides = picture.shape
+            flat = observation.narrow(1, picture.start, math.prod(picture.shape)) / picture.high
+            if picture.channels_last:
+                parts.append(stack(flat.view(-1, *sides, channels).movedim(-1, 1)))
+            else:
+                parts.append(stack(flat.view(-1, *picture.shape)))
+        return torch.cat([*parts, observation.index_select(1, self.others).to(dtype)], 1)
+
+
 class MixedPrecision(nn.Module):
     """A module that `set_precision` can switch to bfloat16."""
 
@@ -108,10 +136,12 @@ class Network(MixedPrecision):
     ) -> None:
         super().__init__()
         layers, size = _convolutions(spaces.shape) if spaces.pixels else ([], spaces.shape[0])
-        self.encoder: BitEncoder | None = None
+        self.encoder: BitEncoder | PictureEncoder | None = None
         if spaces.dtype == torch.uint8 and not spaces.pixels:
             self.encoder = (CalibratedEncoder if calibrated else BitEncoder)(spaces)
-            size = self.encoder.size
+        elif spaces.pictures:
+            self.encoder = PictureEncoder(spaces)
+        size = self.encoder.size if self.encoder else size
         self.convolutions = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         hidden = [linear(size, width)] if layers else [linear(size, width), linear(width, width)]
         last = linear(width, outputs, gain)
@@ -143,7 +173,7 @@ class Network(MixedPrecision):
             for other in others:
                 features = other(features)
             features = features.permute(0, 2, 3, 1).flatten(1)  # In the order of memory: no copy.
-        elif observation.dtype == torch.uint8 and self.encoder:
+        elif self.encoder:
             features = self.encoder.forward(observation, dtype)
         for layer, norm in self._hidden:
             features = nn.functional.linear(features, layer.weight, layer.bias)

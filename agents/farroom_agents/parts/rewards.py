@@ -18,6 +18,7 @@ from farroom.api import (
     Transitions,
 )
 from farroom_agents.parts.cells import CellFilter
+from farroom_agents.parts.episodic import FirstVisitGate
 from farroom_agents.parts.normalisation import ReturnScale
 from farroom_agents.presets import PresetConfig
 
@@ -56,7 +57,7 @@ class RewardSource(Stateful, ABC):
 class Stream(Stateful):
     """A non-episodic stream's return runs on through the end of an episode into the next."""
 
-    saved = ("source", "scale")
+    saved = ("source", "scale", "gate")
 
     def __init__(
         self,
@@ -69,6 +70,7 @@ class Stream(Stateful):
         episodic: bool,
         scaling: Scaling,
         memory: int | None = None,
+        gate: FirstVisitGate | None = None,
     ) -> None:
         self.name = name
         self.source = source
@@ -76,18 +78,30 @@ class Stream(Stateful):
         self.discount = discount
         self.episodic = episodic
         self.scaling = scaling
+        self.gate = gate
         self.scale = ReturnScale(discount, context.copies, context.device, memory)
+
+    @property
+    def capturable(self) -> bool:
+        return self.source.capturable and not (self.gate and self.gate.filter)
 
     def learn(self, batch: Transitions) -> tuple[Tensor, Diagnostics]:
         """Take in a new batch. Returns its scaled, unweighted rewards [T, B]."""
         self.source.observe(batch)
         reward = self.source.reward(batch)
+        if self.gate:
+            reward = reward * self.gate(batch)
         losses = self.source.update(batch)
         if self.scaling == "normalised":
             self.scale.add(reward, batch.done if self.episodic else None)
         scaled = self.scaled(reward)
         means = {"reward": reward.mean(), "weighted": self.weight * scaled.mean()}
         return scaled, {**{f"{self.name}_{name}": mean for name, mean in means.items()}, **losses}
+
+    def recomputed(self, batch: Transitions, stored: Tensor) -> Tensor:
+        """What old steps would be paid now, given what they were paid then. Both [T, B]."""
+        reward = self.scaled(self.source.reward(batch))
+        return reward * (stored != 0) if self.gate else reward
 
     def scaled(self, reward: Tensor) -> Tensor:
         if self.scaling == "normalised":
@@ -97,7 +111,7 @@ class Stream(Stateful):
 
 def reward_backend(streams: Sequence[Stream], context: Context) -> Backend:
     """How to run a step that calls these streams. It is long, and on a CPU not worth compiling."""
-    captured = context.backend == "cuda_graph" and all(s.source.capturable for s in streams)
+    captured = context.backend == "cuda_graph" and all(stream.capturable for stream in streams)
     return "cuda_graph" if captured else "eager"
 
 
@@ -137,6 +151,12 @@ class BonusConfig(PresetConfig):
     bonus_input: Literal["observation", "cell"] = Field(
         "observation",
         description='"cell": on RAM, the bonus sees only the position and steady bytes.',
+    )
+    first_visit_memory: int | None = Field(
+        None,
+        ge=1,
+        le=8192,
+        description="Pay no bonus for a state that the episode saw within this many steps.",
     )
     cell_size: Literal[1, 2, 4, 8, 16, 32] = Field(
         8, description="The side of a RAM cell, in units of the agent's position."
@@ -179,10 +199,7 @@ class OnCells(RewardSource):
     def _cells(self, batch: Transitions) -> Transitions:
         if self._latest and self._latest[0] is batch:  # An episodic bonus knows it by its identity.
             return self._latest[1]
-        mask = self.filter.masks[0]
-        return batch._replace(
-            observation=batch.observation & mask, final_observation=batch.final_observation & mask
-        )
+        return self.filter.cells(batch)
 
     def observe(self, batch: Transitions) -> None:
         self.filter.observe(batch)

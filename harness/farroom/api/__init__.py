@@ -21,7 +21,16 @@ from farroom.api.capabilities import (
 )
 from farroom.api.compiling import tracing
 from farroom.api.config import Config, Fraction
-from farroom.api.environment import Atlas, Blueprint, Environment, Facts, Setup, Spaces, Step
+from farroom.api.environment import (
+    Atlas,
+    Blueprint,
+    Environment,
+    Facts,
+    Picture,
+    Setup,
+    Spaces,
+    Step,
+)
 from farroom.api.files import TextFile
 from farroom.api.grants import PLACING, Grant, TrueState
 from farroom.api.randomness import stream_seed
@@ -49,6 +58,7 @@ __all__ = [
     "HasReport",
     "HasTrajectory",
     "LoadsPolicy",
+    "Picture",
     "Policy",
     "RecurrentActor",
     "Setup",

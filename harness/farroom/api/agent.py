@@ -88,6 +88,9 @@ class TrainingEnvironment(Protocol):
         place, so that the harness may capture it or call it on part of the batch.
         """
 
+    def log(self, diagnostics: Diagnostics) -> None:
+        """Record diagnostics now, for an agent whose whole training is one iteration."""
+
     def expert(self) -> Tensor:
         """The expert's action for every copy. Needs `expert_queries`; each label is counted."""
 
@@ -140,6 +143,14 @@ class AgentConfig(Config):
     copies: int = Field(
         128, ge=1, le=65_536, description="Environments stepped in parallel (num_envs)."
     )
+    search_space: ClassVar[Mapping[str, Any]] = {}
+    """For `farroom tune`: by setting, a list of choices or a dictionary of low, high and log."""
+
+    @classmethod
+    def searched(cls) -> dict[str, Any]:
+        """Its `search_space` over those of its bases."""
+        spaces = (vars(base).get("search_space", {}) for base in reversed(cls.__mro__))
+        return {name: values for space in spaces for name, values in space.items()}
 
     @classmethod
     def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -14,8 +14,21 @@ from farroom.api.config import Config
 from farroom.api.grants import Grant
 from farroom.api.state import Stateful
 
+if TYPE_CHECKING:
+    import gymnasium
+
 Statistics = Mapping[str, Tensor]
 """Running statistics by which an environment normalises observations. Each is [copies, ...]."""
+
+
+class Picture(NamedTuple):
+    """An image that lies flattened in a vector."""
+
+    start: int
+    shape: tuple[int, ...]
+    """[C, H, W]."""
+    channels_last: bool = False
+    high: float = 255
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,24 @@ class Spaces:
     foreign: bool = field(default=False, compare=False)
     """A float vector comes from an outside simulator, in that simulator's units. The built-in
     agents have other presets for it than for a vector of codes in about [-1, 1]."""
+    pictures: tuple[Picture, ...] = field(default=(), compare=False)
+    """The images within a float vector, as from a `Dict` observation."""
+
+    def observation_space(self) -> "gymnasium.spaces.Box":
+        from gymnasium.spaces import Box
+
+        if self.dtype == torch.uint8:
+            return Box(0, 255, self.shape, np.uint8)
+        largest = np.finfo(np.float32).max  # Vectors have no bounds.
+        return Box(-largest, largest, self.shape, np.float32)
+
+    def action_space(self) -> "gymnasium.Space[Any]":
+        from gymnasium.spaces import Box, Discrete
+
+        if not self.continuous:
+            return Discrete(self.actions)
+        low, high = np.array(self.action_bounds, np.float32)
+        return Box(low, high)
 
     @property
     def pixels(self) -> bool:
@@ -214,6 +245,13 @@ class GymnasiumFormat(Protocol):
         """One of Gymnasium's actions -> the agent's."""
 
     @property
+    def environment_action(self) -> Callable[[NDArray[Any]], Any]:
+        """One of the agent's actions -> Gymnasium's."""
+
+    def freeze(self, env: Any, statistics: Statistics) -> None:
+        """Make a Gymnasium environment normalise its observations by these statistics."""
+
+    @property
     def success_at_any_step(self) -> bool:
         """If false, an episode's last `is_success` decides."""
 
@@ -238,6 +276,12 @@ class Environment(Stateful, ABC):
     @abstractmethod
     def blueprint(cls, config: Any) -> Blueprint:
         """Describe the environment. Raise ValueError if the settings cannot work."""
+
+    @classmethod
+    def layouts(cls, config: Any) -> Mapping[str, range]:
+        """Each setting that picks a layout, with the seeds that it uses. Tuning moves them."""
+        seed = getattr(config, "layout_seed", None)
+        return {"layout_seed": range(seed, seed + 1)} if isinstance(seed, int) else {}
 
     @classmethod
     def gymnasium_format(cls, config: Any) -> GymnasiumFormat | None:

@@ -1,4 +1,4 @@
-"""`farroom replay`, `farroom watch` and `farroom demonstrations`."""
+"""`farroom replay`, `farroom watch`, `farroom evaluate` and `farroom demonstrations`."""
 
 import json
 import sys
@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from farroom.cli.suites import SuiteName
-from farroom.errors import require_known
+from farroom.cli.reports import Agents
+from farroom.cli.suites import SuiteName, Tasks
+from farroom.errors import InputError, require_known
 from farroom.planning.suite_file import parse_override, read_suite
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ TaskOverrides = Annotated[
 
 
 def register(app: typer.Typer) -> None:
-    for command in (replay, watch, demonstrations):
+    for command in (replay, watch, evaluate, demonstrations):
         app.command()(command)
 
 
@@ -72,6 +73,49 @@ def watch(
     if watched.changed:
         print(f"warning: changed since training: {', '.join(watched.changed)}", file=sys.stderr)
     print(f"{video}: score {watched.rewards.sum():,g}, steps {len(watched.rewards):,}")
+
+
+def evaluate(
+    run: Annotated[Path, Argument(help="A run folder.")],
+    tasks: Tasks = None,
+    agents: Agents = None,
+    seeds: Annotated[str | None, Option(metavar="0-4,7|all", help="Only these seeds.")] = None,
+    episodes: Annotated[int | None, Option(help="Episodes for each policy.")] = None,
+    overrides: TaskOverrides = None,
+    on: Annotated[str | None, Option(metavar="TASK", help="Evaluate on this task.")] = None,
+    suite: Annotated[
+        str | None, Option(help="The suite that has that task.", show_default="the run's tasks")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="The folder to write to.", show_default="RUN/evaluations/...")
+    ] = None,
+) -> None:
+    """Score a run's policies on another task or over more episodes, without training."""
+    if suite and not on:
+        raise InputError("--suite needs --on, to say which of its tasks.")
+    changes = dict(map(parse_override, overrides or ()))
+    if episodes is not None:
+        changes["evaluation_episodes",] = episodes
+    source = read_suite(suite) if suite else None
+    from farroom.playback.evaluate import Evaluations, Target
+    from farroom.reporting.formats import plain
+    from farroom.results.export import Destination
+    from farroom.results.store import path_name
+    from farroom.running.progress import figures_text
+    from farroom.writing.guard import writing
+
+    target = Target(on, source, changes)
+    evaluations = Evaluations(run, target, tasks, agents, seeds)
+    chosen = " ".join([target.label, *(tasks or ()), *(agents or ()), *filter(None, [seeds])])
+    out = out or run / "evaluations" / path_name(chosen)
+    with writing():
+        destination = Destination(out)
+        destination.require_suite(evaluations.suite)
+        played = evaluations.play(
+            lambda r: print(f"{r.task}/{r.agent} seed {r.seed}: {figures_text(r.figures)}")
+        )
+        tables = destination.write(played)
+    print("", *map(plain, tables.task_sheets.values()), f"Wrote {out}", sep="\n")
 
 
 def demonstrations(

@@ -1,6 +1,8 @@
 """`farroom run`, `farroom list` and `farroom new`."""
 
 import shlex
+from bdb import BdbQuit
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +13,7 @@ from farroom.errors import InputError
 from farroom.planning.catalogue import catalogue
 from farroom.planning.suite_file import parse_override, read_suite
 from farroom.results.names import split_names
-from farroom.running.request import Request
+from farroom.running.request import INTERRUPTED, Request
 from farroom.starter import write_starter
 
 SuiteName = Annotated[str, Argument(help="A built-in suite's name, or a TOML file.")]
@@ -19,6 +21,10 @@ Tasks = Annotated[list[str] | None, Option(metavar="A,B", help="Only these tasks
 Device = Annotated[
     str, Option(metavar="auto|cpu|cuda", help="auto: a GPU for pixels and large batches.")
 ]
+Workers = Annotated[
+    int | None, Option(help="The most trials at once.", show_default="as the cores allow")
+]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster.")]
 Overrides = Annotated[
     list[str] | None,
     Option(
@@ -48,12 +54,13 @@ def run(
     steps: Annotated[int | None, Option(help="The budget of every task.")] = None,
     overrides: Overrides = None,
     device: Device = "auto",
-    workers: Annotated[
-        int | None, Option(help="The most trials at once.", show_default="as the cores allow")
-    ] = None,
-    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster.")] = None,
+    workers: Workers = None,
+    ray: Ray = None,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="List the trials, devices and memory; run nothing.")
+        bool, Option("--dry-run", help="List the trials, devices, memory and estimated times.")
+    ] = False,
+    debug: Annotated[
+        bool, Option("--debug", help="Run the first trial in this process, and store nothing.")
     ] = False,
     report: Annotated[bool, Option(help="Write the report at the end.")] = True,
 ) -> None:
@@ -72,7 +79,15 @@ def run(
         ray=ray,
         dry_run=dry_run,
         report=report,
+        debug=debug,
     )
+    if debug:
+        from farroom.running.debug import debug as run_here
+
+        with suppress(BdbQuit):
+            run_here(request)
+            return
+        raise typer.Exit(INTERRUPTED)
     from farroom.running.sweep import sweep
 
     raise typer.Exit(sweep(request))

@@ -1,6 +1,7 @@
 """Whole episodes, in the form in which they are imported and exported."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -19,6 +20,7 @@ class Episode:
     """[T + 1, ...]: the last is the final observation."""
     actions: Tensor
     rewards: Tensor
+    """NaN where a file did not record them."""
     terminated: bool
     """False if the episode was truncated, or its recording stopped early."""
     success: bool | None = None
@@ -84,11 +86,12 @@ def as_demonstrations(episodes: Sequence[Episode]) -> Demonstrations:
         [end & each.terminated for each, end in pairs],
         [end & (not each.terminated) for each, end in pairs],
     )
+    score = sum(float(each.rewards.double().sum()) for each in episodes) / len(episodes)
     known = [each.success for each in episodes if each.success is not None]
     return Demonstrations(
         Transitions._make([*(torch.cat(field)[:, None] for field in fields), {}, {}, None]),
         len(episodes),
-        sum(float(each.rewards.double().sum()) for each in episodes) / len(episodes),
+        None if math.isnan(score) else score,
         sum(known) / len(episodes) if known else None,
         episodes[0].statistics,
     )

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from farroom.api import Blueprint, Spaces
-from farroom.api.environment import GymnasiumFormat, Statistics
+from farroom.api.environment import GymnasiumFormat
 from farroom.errors import InputError, nearest
 from farroom.experts.episodes import Episode, reordered
-from farroom.experts.replayer import Replayer, Start
+from farroom.experts.replayer import Replayer
 from farroom.measuring.actions import ActionCheck
 
 PREFIX = "minari:"
@@ -56,7 +56,7 @@ def write_episodes(
                 name,
                 buffers,
                 observation_space=seen,
-                action_space=_action_space(spaces),
+                action_space=spaces.action_space(),
                 description=about,
                 jpeg_encoding=False,
             )
@@ -71,29 +71,14 @@ def read_for_task(name: str, replayer: Replayer, most: int | None = None) -> lis
     episodes = read_episodes(name, blueprint.spaces, most, own)
     data = _minari().load_dataset(name)
     notes = data.storage.metadata.get(NOTES_KEY, {})
-    statistics: Statistics | None = None
+    order, wanted = notes.get("observation_order"), blueprint.observation_order
+    episodes = [replace(e, observations=reordered(e.observations, order, wanted)) for e in episodes]
     if blueprint.has_statistics and "statistics" in notes:
-        statistics = {
-            key: torch.tensor(rows, dtype=torch.float64)
-            for key, rows in notes["statistics"].items()
-        }
-    elif blueprint.has_statistics:
-        # The recorder's statistics are not in the data set, but its actions lead to them again.
-        described = data.storage.get_episode_metadata(data.episode_indices[:most])
-        seeds = [each.get("seed") for each in described]
-        starts = [
-            Start(n) if seed is None else Start.recorded(seed) for n, seed in enumerate(seeds)
-        ]
-        statistics = replayer.statistics_of(starts, [each.actions for each in episodes])
-    order = notes.get("observation_order")
-    return [
-        replace(
-            each,
-            observations=reordered(each.observations, order, blueprint.observation_order),
-            statistics=statistics,
-        )
-        for each in episodes
-    ]
+        given = notes["statistics"].items()
+        statistics = {key: torch.tensor(rows, dtype=torch.float64) for key, rows in given}
+        return [replace(each, statistics=statistics) for each in episodes]
+    described = data.storage.get_episode_metadata(data.episode_indices[:most])
+    return replayer.with_statistics(episodes, [each.get("seed") for each in described])
 
 
 def read_episodes(
@@ -172,22 +157,15 @@ def _observations(values: Any, space: Any, spaces: Spaces) -> Tensor:
 def _actions(values: Any, space: Any, spaces: Spaces) -> Tensor:
     if not spaces.continuous and isinstance(space, Discrete) and space.n == spaces.actions:
         return torch.tensor(values - space.start, dtype=torch.int64)
-    if spaces.continuous and space == _action_space(spaces):
+    if spaces.continuous and space == spaces.action_space():
         return torch.tensor(values, dtype=torch.float32)
     boxed = isinstance(space, Box) and space.is_bounded() and space.shape == (spaces.actions,)
     if spaces.continuous and boxed and not spaces.unscaled:
         middle, half = (space.high + space.low) / 2, (space.high - space.low) / 2
         return torch.tensor((values - middle) / half, dtype=torch.float32)
     raise ValueError(
-        f"the data set's actions are {space}, and the task's are {_action_space(spaces)}."
+        f"the data set's actions are {space}, and the task's are {spaces.action_space()}."
     )
-
-
-def _action_space(spaces: Spaces) -> Any:
-    if not spaces.continuous:
-        return Discrete(spaces.actions)
-    low, high = np.array(spaces.action_bounds, np.float32)
-    return Box(low, high)
 
 
 def _minari() -> Any:

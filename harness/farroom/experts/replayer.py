@@ -10,6 +10,7 @@ from torch import Tensor
 
 from farroom.api import Blueprint, Config, Environment
 from farroom.api.environment import Statistics
+from farroom.experts.episodes import Episode
 from farroom.measuring.generators import own_streams
 from farroom.measuring.trajectory import playback_setup
 
@@ -48,6 +49,18 @@ class Replayer:
         )
         with own_streams(start.trial_seed), closing(self.kind(self.config, setup)) as env:
             yield env
+
+    def with_statistics(
+        self, episodes: list[Episode], seeds: Sequence[int | None]
+    ) -> list[Episode]:
+        """A recorder's statistics are not in its data, but its actions lead to them again."""
+        if not self.blueprint.has_statistics:
+            return episodes
+        starts = [
+            Start(n) if seed is None else Start.recorded(seed) for n, seed in enumerate(seeds)
+        ]
+        statistics = self.statistics_of(starts, [each.actions for each in episodes])
+        return [replace(each, statistics=statistics) for each in episodes]
 
     def statistics_of(self, starts: Sequence[Start], actions: Sequence[Tensor]) -> Statistics:
         """The running statistics that these episodes build up, each as one copy's."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ import torch
 
 from farroom.api import (
     Agent,
+    Blueprint,
     Config,
     Context,
     Environment,
@@ -21,6 +22,7 @@ from farroom.api import (
 )
 from farroom.api.environment import Statistics
 from farroom.errors import InputError, nearest
+from farroom.experts.episodes import reordered
 from farroom.measuring.outcome import STATISTICS_KEY
 from farroom.planning.catalogue import describe, load_class
 from farroom.planning.releases import is_built_in
@@ -54,6 +56,34 @@ class SavedPolicy:
                 raise InputError(f"{file.path} has changed since {self.path} was trained on it.")
         return kind, config
 
+    def trained_on(self) -> Blueprint:
+        kind, config = self.environment()
+        return kind.blueprint(config)
+
+    def require_fit(self, blueprint: Blueprint) -> None:
+        """Raise InputError unless it loads, and can act in such an environment."""
+        trial = f"{self.record.task}/{self.record.agent}"
+        if (own := self.trained_on().spaces) != blueprint.spaces:
+            raise InputError(f"{trial} was trained on {own}, and this task has {blueprint.spaces}.")
+        if blueprint.has_statistics and not self.statistics:
+            raise InputError(
+                "this task normalises observations by running statistics, and the policy was saved "
+                "without any. Train it again on this task."
+            )
+        if self.statistics and not blueprint.has_statistics:
+            raise InputError(
+                "the policy was trained on observations that were normalised by running "
+                "statistics, and this task's are not."
+            )
+        self.policy(own, torch.device("cpu"))
+
+    def policy_on(self, blueprint: Blueprint, device: torch.device) -> Policy:
+        """The policy, for an environment that may shuffle its observations in another way."""
+        policy, order = self.policy(blueprint.spaces, device), self.trained_on().observation_order
+        return lambda seen, first: policy(
+            reordered(seen, blueprint.observation_order, order), first
+        )
+
     def agent(self, spaces: Spaces, device: torch.device) -> Agent:
         """The whole agent, for its intrinsic reward."""
         return self._built(restored, spaces, device)
@@ -63,6 +93,8 @@ class SavedPolicy:
 
     def _built(self, build: Callable[..., T], spaces: Spaces, device: torch.device) -> T:
         kind = load_class(self.recipe.agent, Agent, self.code_folder)  # type: ignore[type-abstract]
+        if not self.record.code:  # 0.3.0 gave a Dict observation's pictures to dense layers.
+            spaces = replace(spaces, pictures=())
         try:
             config = kind.Config.model_validate_json(json.dumps(self.record.agent_settings))
             return build(kind, config, spaces, self.record.protocol["steps"], device, self.state)

@@ -15,7 +15,7 @@ class Demonstrations:
     transitions: Transitions
     """Whole episodes end to end, [N, 1, ...], with rewards zeroed."""
     episodes: int
-    score: float
+    score: float | None
     success: float | None
     statistics: Statistics | None = None
     """The running statistics that normalised the observations, if the environment has any."""

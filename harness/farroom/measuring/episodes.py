@@ -154,6 +154,10 @@ class EpisodeStatistics(Stateful):
         columns = (step.astype(np.int64), score, length.astype(np.int64), successes > 0)
         return dict(zip(EPISODE_COLUMNS, columns, strict=True))
 
+    def scores_after(self, count: int) -> Sequence[float]:
+        """The scores of the finished episodes after the first `count`."""
+        return self._episodes[4 * count + 1 :: 4]
+
     def abandon_episodes(self) -> None:
         """Forget the unfinished episodes, as when the environment could not be restored."""
         self._running.zero_()

@@ -2,18 +2,28 @@
 
 import math
 from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from farroom.api import Blueprint, Config, Environment, Policy, Step
+from farroom.api import Blueprint, Config, Environment, Policy, Setup, Step, stream_seed
 from farroom.measuring.actions import ActionCheck, defers
 from farroom.measuring.episodes import EpisodeStatistics, entries, stack
+from farroom.measuring.generators import own_streams
 
 STEPS_PER_SYNC = 32
 """How often a tensor program on a GPU is asked whether its episodes are over."""
+
+Witness = Callable[[Tensor, Tensor, Step], None]
+"""Is shown each step's observation, action and result."""
+
+
+def ignore(observation: Tensor, action: Tensor, step: Step) -> None:
+    pass
 
 
 class Evaluation(Config):
@@ -52,7 +62,7 @@ def play(
     blueprint: Blueprint,
     policy: Policy,
     episodes: int,
-    witness: Callable[[Tensor, Tensor, Step], None] = lambda observation, action, step: None,
+    witness: Witness = ignore,
 ) -> EpisodeStatistics:
     """Each copy's number of episodes is fixed beforehand, so short ones are not favoured."""
     copies, device = env.setup.copies, env.setup.device
@@ -78,3 +88,19 @@ def play(
             counts.add(stack(steps))
             return counts
     raise RuntimeError(f"an episode outlasted the environment's horizon of {blueprint.horizon}")
+
+
+def evaluate(
+    kind: type[Environment],
+    config: Config,
+    policy: Callable[[], Policy],
+    episodes: int,
+    trial: Setup,
+    witness: Witness = ignore,
+) -> EpisodeStatistics:
+    """Play as the trial with `trial.seed` is evaluated, on random streams apart from training's."""
+    blueprint, seed = kind.blueprint(config), stream_seed(trial.seed, "evaluation")
+    setup = replace(trial, copies=copies_for(episodes, blueprint), seed=seed, evaluation=True)
+    with own_streams(seed, setup.device), closing(kind(config, setup)) as env:
+        torch.manual_seed(stream_seed(trial.seed, "evaluation policy"))
+        return play(env, blueprint, policy(), episodes, witness)

@@ -11,6 +11,7 @@ from farroom.api import (
     Actor,
     Backend,
     Blueprint,
+    Diagnostics,
     Environment,
     Facts,
     Grant,
@@ -216,8 +217,11 @@ class Meter(Stateful):
 class AgentView:
     """The `TrainingEnvironment` that an agent is handed: the meter without its readings."""
 
-    def __init__(self, meter: Meter) -> None:
-        self.__meter = meter
+    def __init__(self, meter: Meter, log: Callable[[Diagnostics], None] = lambda _: None) -> None:
+        self.__meter, self.__log = meter, log
+
+    def log(self, diagnostics: Diagnostics) -> None:
+        self.__log(diagnostics)
 
     @property
     def observation(self) -> Tensor:

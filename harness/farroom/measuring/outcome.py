@@ -20,6 +20,8 @@ STATISTICS_KEY = "farroom.environment_statistics"
 class Outcome:
     figures: Figures
     curve: list[CurvePoint]
+    diagnostics: dict[str, list[float | None]]
+    """Columns: step, iteration, and each of the agent's diagnostics."""
     episodes: dict[str, NDArray[Any]]
     """Columns: phase, step, score, length and, where the environment defines it, success."""
     visits: Visits | None

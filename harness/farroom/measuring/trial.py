@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from statistics import fmean
 from time import perf_counter
 from typing import Any
 
@@ -16,6 +17,7 @@ from farroom.api import (
     Backend,
     Config,
     Context,
+    Diagnostics,
     Environment,
     HasReport,
     HasTrajectory,
@@ -25,9 +27,10 @@ from farroom.api import (
 )
 from farroom.api.environment import Statistics
 from farroom.measuring.demonstrations import Demonstrations, random_play, record
+from farroom.measuring.diagnostics import DiagnosticLog
 from farroom.measuring.double_buffering import DoubleBuffered
 from farroom.measuring.episodes import NEVER, EpisodeStatistics
-from farroom.measuring.evaluation import Evaluation, copies_for, play
+from farroom.measuring.evaluation import Evaluation, Witness, copies_for, evaluate, ignore
 from farroom.measuring.generators import (
     generator_states,
     own_streams,
@@ -77,6 +80,8 @@ class Trial:
         self.curve: list[CurvePoint] = []
         self._blueprint = spec.environment.blueprint(spec.environment_config)
         self._diagnostics: dict[str, float] = {}
+        self.log = DiagnosticLog()
+        self._logged_episodes = 0
         self._episodes_restarted = False
         count = spec.evaluation.evaluation_marks
         self._marks = sorted({spec.steps * k // count for k in range(1, count)} - {0})
@@ -113,9 +118,9 @@ class Trial:
             spec.steps,
             show_reward=spec.agent.sees_reward,
             backend=spec.backend,
-            after_steps=self._evaluate_at_marks,
+            after_steps=self._after_steps,
         )
-        self._view = AgentView(self._meter)
+        self._view = AgentView(self._meter, self._log)
         seed = stream_seed(spec.seed, "agent")
         torch.manual_seed(seed)
         context = Context(
@@ -137,19 +142,23 @@ class Trial:
         return self._meter.steps
 
     @property
+    def progress(self) -> float:
+        """The share of its training that is done."""
+        return max(self.steps / self.spec.steps, getattr(self.agent, "progress", 0.0))
+
+    @property
     def resumable(self) -> bool:
         return bool(self.agent.saved) or type(self.agent).state_dict is not Agent.state_dict
 
     def _setup(self, use: str, copies: int, statistics: Statistics | None) -> Setup:
-        spec, evaluation = self.spec, use == "evaluation"
+        spec = self.spec
         return Setup(
             copies,
             stream_seed(spec.seed, use),
             spec.device,
-            evaluation=evaluation,
             cores=spec.cores,
             demonstration=use in ("demonstrations", "blunders"),
-            grants=frozenset() if evaluation else spec.agent.needs,
+            grants=spec.agent.needs,
             statistics=statistics,
         )
 
@@ -181,33 +190,40 @@ class Trial:
         clock = self._meter.clock
         clock.lap("idle")
         with suppress(BudgetSpent):
-            diagnostics = self.agent.iterate(self._view)
-            self._diagnostics = {name: float(value) for name, value in diagnostics.items()}
+            self._log(self.agent.iterate(self._view))
         clock.lap("learning")
         self._meter.read()
-        for name, value in self._diagnostics.items():
-            if not math.isfinite(value):
-                raise FloatingPointError(f"the agent's {name} is {value} at step {self.steps:,}")
         if self._training:
             self._stalls.after_iteration(self.steps)
         return self._training
+
+    def _log(self, diagnostics: Diagnostics) -> None:
+        """Record them, with the mean score of the training episodes since the last."""
+        self._diagnostics = {name: float(value) for name, value in diagnostics.items()}
+        scores = self._meter.read().scores_after(self._logged_episodes)
+        self._logged_episodes += len(scores)
+        for name, value in self._diagnostics.items():
+            if not math.isfinite(value):
+                raise FloatingPointError(f"the agent's {name} is {value} at step {self.steps:,}")
+        own = {"training_score": fmean(scores)} if scores else {}
+        self.log.add(self.steps, self._diagnostics | own)
 
     @property
     def _training(self) -> bool:
         return self._meter.remaining > 0 and not self.agent.finished
 
-    def _evaluate(self) -> EpisodeStatistics:
-        spec, clock = self.spec, self._meter.clock
+    def _evaluate(self, witness: Witness = ignore) -> EpisodeStatistics:
+        spec = self.spec
+        setup = Setup(1, spec.seed, spec.device, cores=spec.cores, statistics=self._statistics())
         episodes = spec.evaluation.evaluation_episodes
-        setup = self._setup("evaluation", copies_for(episodes, self._blueprint), self._statistics())
-        with self._apart_from_training(setup, setup.seed) as env:
-            torch.manual_seed(stream_seed(spec.seed, "evaluation policy"))
-            played = play(env, self._blueprint, self.agent.policy(), episodes)
-        clock.lap("evaluation")
+        played = evaluate(
+            spec.environment, spec.environment_config, self.agent.policy, episodes, setup, witness
+        )
+        self._meter.clock.lap("evaluation")
         return played
 
-    def _evaluate_at_marks(self) -> None:
-        """The policy at a mark is the one that was acting when the mark was passed."""
+    def _after_steps(self) -> None:
+        """Evaluate at each mark that has been passed, with the policy that was acting then."""
         due = [mark for mark in self._marks[len(self.curve) :] if mark <= self.steps]
         if due:
             counts = self._meter.read()
@@ -238,6 +254,7 @@ class Trial:
         """Evaluate the final policy and gather everything."""
         counts, clock, shown = self._meter.read(), self._meter.clock, self._demonstrations
         clock.lap("idle")
+        self.log.flush()
         played = self._evaluate()
         rooms, cells = (
             total_visits(counts.rooms, played.rooms),
@@ -250,7 +267,7 @@ class Trial:
         if has_success:  # An evaluation that never mentioned success had none.
             curve = [point.model_copy(update={"success": point.success or 0.0}) for point in curve]
         final = curve[-1]
-        rate = self.steps / final.training_s if self.steps else None
+        rate = self.steps / clock.training_seconds() if self.steps else None
         asks = "expert_queries" in self.spec.agent.needs
         trajectory = self._trajectory()
         report = self.agent.report() if isinstance(self.agent, HasReport) else {}
@@ -286,6 +303,7 @@ class Trial:
         return Outcome(
             figures=figures,
             curve=curve,
+            diagnostics=self.log.columns(),
             episodes=episode_table(counts, played, has_success=has_success),
             visits=None if atlas is None or cells is None else mapped(atlas, cells, self.agent),
             atlas=atlas.picture if atlas else None,
@@ -312,6 +330,8 @@ class Trial:
             "meter": self._meter.state_dict(),
             "curve": [point.model_dump() for point in self.curve],
             "diagnostics": self._diagnostics,
+            "log": self.log.state_dict(),
+            "logged_episodes": self._logged_episodes,
             "wall_s": perf_counter() - self._started,
             "generators": generator_states(self.spec.device),
             "telemetry": self._telemetry.state_dict() if self._telemetry else None,
@@ -322,6 +342,8 @@ class Trial:
         self._meter.load_state_dict(state["meter"])
         self.curve = [CurvePoint.model_validate(point) for point in state["curve"]]
         self._diagnostics = state["diagnostics"]
+        self.log.load_state_dict(state["log"])
+        self._logged_episodes = state["logged_episodes"]
         self._started -= state["wall_s"]
         self._episodes_restarted = not self._blueprint.restorable
         restore_generators(state["generators"], self.spec.device)

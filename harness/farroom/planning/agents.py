@@ -12,8 +12,9 @@ from farroom.planning.catalogue import catalogue, describe, load_class, referenc
 from farroom.planning.suite_file import Key, Suite, Table, written
 from farroom.planning.tasks import Task
 from farroom.planning.values import swept, variants
+from farroom.results.records import Tuning
 
-HARNESS_KEYS = ("use", "tasks")
+HARNESS_KEYS = ("use", "tasks", "search_space", "tuning")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class ResolvedAgent:
     unsuitable: str | None
     """Why it cannot run on this task, if it cannot."""
     memory_bytes: int
+    tuning: Tuning | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class AgentTable:
     agent: type[Agent]
     settings: Table
     by_task: dict[str, Table]
+    tuning: Tuning | None = None
 
     def layers(self, task: str) -> list[tuple[Key, Table]]:
         """Its settings for every task, then those for this one."""
@@ -62,14 +65,19 @@ def read_agent(suite: Suite, name: str, section: str = "agents") -> AgentTable:
             f"should hold a table of settings for each task, [{section}.{name}.tasks.TASK]. "
             "To choose a task's agents, list them as `agents` in that task's table.",
         )
-    settings = {k: v for k, v in table.items() if k not in HARNESS_KEYS}
+    ours = set(HARNESS_KEYS[:2]) | set(HARNESS_KEYS) - agent.Config.model_fields.keys()
+    settings = {k: v for k, v in table.items() if k not in ours}
+    try:
+        tuning = Tuning.model_validate(table["tuning"]) if "tuning" in ours & table.keys() else None
+    except ValidationError as error:
+        raise origin.invalid((*key, "tuning"), error, Tuning) from None
     _check_keys(suite, key, settings, agent, HARNESS_KEYS)
     for task, own in by_task.items():
         if task not in suite.settings.tasks:
             hint = nearest(task, suite.settings.tasks)
             raise origin.error((*key, "tasks", task), f"the suite has no such task. {hint}")
         _check_keys(suite, (*key, "tasks", task), own, agent, ())
-    return AgentTable(key, name, reference, agent, settings, by_task)
+    return AgentTable(key, name, reference, agent, settings, by_task, tuning)
 
 
 def inherited_settings(
@@ -127,7 +135,7 @@ def resolve_agents(
         except Exception as error:
             raise suite.origin.error(key, f"on task {task.name}: {describe(error)}") from None
         names = table.name + suffix, table.name, table.reference
-        resolved.append(ResolvedAgent(*names, agent, config, unsuitable, memory))
+        resolved.append(ResolvedAgent(*names, agent, config, unsuitable, memory, table.tuning))
     return resolved
 
 

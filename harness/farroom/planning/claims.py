@@ -21,17 +21,19 @@ class _WrittenClaim(Claim):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
+def read_claim(suite: Suite, index: int) -> Claim:
+    try:
+        claim = Claim(**_WrittenClaim.model_validate(suite.settings.claims[index]).model_dump())
+    except ValidationError as error:
+        raise suite.origin.invalid(("claims", index), error, Claim) from None
+    _check_shape(claim, suite.origin, ("claims", index))
+    return claim
+
+
 def read_claims(suite: Suite, pairs: Pairs) -> list[Claim]:
-    claims = []
-    for index, table in enumerate(suite.settings.claims):
-        key = ("claims", index)
-        try:
-            claim = Claim(**_WrittenClaim.model_validate(table).model_dump())
-        except ValidationError as error:
-            raise suite.origin.invalid(key, error, Claim) from None
-        _check_shape(claim, suite.origin, key)
-        _check_names(claim, pairs, suite.origin, key)
-        claims.append(claim)
+    claims = [read_claim(suite, index) for index in range(len(suite.settings.claims))]
+    for index, claim in enumerate(claims):
+        _check_names(claim, pairs, suite.origin, ("claims", index))
     return claims
 
 

@@ -40,4 +40,6 @@ def settings_of(name: str, env: str | None = None) -> str:
     table = [
         f"  {assignments[k]:<{width}}  {f.description or ''}".rstrip() for k, f in fields.items()
     ]
+    if issubclass(kind, Agent) and (space := kind.Config.searched()):
+        table += ["", "Search space:", *(f"  {k} = {written(v)}" for k, v in space.items())]
     return "\n".join([*filter(None, lines), "", *table])

@@ -25,7 +25,7 @@ from farroom.planning.releases import code_identity
 from farroom.planning.sources import Dependencies, SourceReader
 from farroom.planning.suite_file import MAX_TRIALS, Selection, Suite
 from farroom.planning.tasks import Task, resolve_task
-from farroom.results.records import Claim, Recipe, TrialRecord
+from farroom.results.records import Claim, Recipe, TrialRecord, Tuning
 from farroom.results.store import digest
 
 PROCESS_BYTES = 400_000_000
@@ -146,8 +146,19 @@ def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) 
         own = automatic_device(task.blueprint, resolved.config) if device == "auto" else device
         record = _pair_record(settings.name, task, resolved, own, cores, reader)
         seeds = range(first, first + counts[task.name])
+        if selected and (used := resolved.tuning):
+            _require_held_out(seeds, used, resolved.name)
         pairs.append(PlannedPair(task, resolved, record, cores, selected, seeds))
     return Plan(suite, pairs, claims)
+
+
+def _require_held_out(seeds: range, tuning: Tuning, agent: str) -> None:
+    last = tuning.first_seed + tuning.seeds - 1
+    if seeds[0] <= last and tuning.first_seed <= seeds[-1]:
+        raise InputError(
+            f"{agent} was tuned on seeds {tuning.first_seed} to {last}, which would flatter it. "
+            "Choose another --first-seed."
+        )
 
 
 def dependencies_of(task: Task, resolved: ResolvedAgent, reader: SourceReader) -> Dependencies:
@@ -201,6 +212,7 @@ def _pair_record(
         agent_settings=settings,
         agent_defaults=defaults,
         code=code,
+        tuning=resolved.tuning,
         recipe=Recipe(
             environment=task.reference,
             environment_settings=task.config.model_dump(mode="json"),

@@ -37,6 +37,8 @@ class SuiteSettings(Settings):
     checkpoint_interval: float = Field(60, ge=0)
     hang_timeout: float = Field(3600, gt=0)
     tensorboard: bool = False
+    wandb: bool | str = False
+    folder: str | None = None
     tasks: dict[str, Table]
     learners: dict[str, Table] = {}
     agents: dict[str, Table] = {}
@@ -132,7 +134,10 @@ def written(value: Any) -> str:
 
 
 def parse_override(text: str) -> tuple[Key, Any]:
-    """`agents.ppo.epochs=4` as a key and a value. A value that is not TOML is taken as text."""
+    """`agents.ppo.epochs=4` as a key and a value.
+
+    `null` unsets, and any other value that is not TOML is taken as text.
+    """
     left, equals, right = text.partition("=")
     try:
         table: Any = tomllib.loads(f"{left} = 0" if equals else "=")
@@ -145,6 +150,8 @@ def parse_override(text: str) -> tuple[Key, Any]:
     while isinstance(table, dict):
         name, table = next(iter(table.items()))
         key.append(name)
+    if right.strip() == "null":
+        return tuple(key), None
     try:
         return tuple(key), tomllib.loads(f"value = {right}")["value"]
     except tomllib.TOMLDecodeError:
@@ -187,6 +194,11 @@ def read_suite(
                 raise origin.error(
                     (section, name), "a name needs printable text, with no space at either end."
                 )
+    if (
+        settings.folder is not None
+        and not (folder := (folder / settings.folder).resolve()).is_dir()
+    ):
+        raise origin.error(("folder",), f"{folder} is not a folder.")
     brings_code = guests or any(key[-1] in ("use", "env") for key in changes)
     built_in = isinstance(source, str) and source in catalogue("suites")
     code_folder = Path.cwd() if built_in and brings_code else folder

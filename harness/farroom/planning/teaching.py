@@ -1,13 +1,13 @@
 """Who teaches on a task: the environment's expert, a saved policy or recorded episodes."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
-import torch
 from pydantic import Field
 
 from farroom.api import Blueprint, Config, Environment
 from farroom.errors import InputError
-from farroom.experts import action_file
+from farroom.experts import action_file, array_file
 from farroom.experts.episodes import Episode, content_digest
 from farroom.experts.replayer import Replayer
 from farroom.experts.saved_policy import SavedPolicy, find_policy
@@ -15,6 +15,15 @@ from farroom.planning.modules import file_digest
 from farroom.planning.suite_file import Key, Settings, Suite
 
 DEFAULT_DEMONSTRATIONS = 20
+AS_ARRAYS = 'save its arrays with numpy.savez("play.npz", obs=..., actions=..., dones=...).'
+ADVICE = {
+    ".pkl .pickle .p .pt .pth .joblib": f"pickles are unsafe. Load it, and {AS_ARRAYS}",
+    ".npy": f"it is one array, and demonstrations are several. Instead, {AS_ARRAYS}",
+    ".h5 .hdf5": f'Minari data is named "minari:ID". Read any other with h5py, and {AS_ARRAYS}',
+    ".json .jsonl .parquet .arrow .mat": f"this format is not read. Load it, and {AS_ARRAYS}",
+    ".xlsx .xls .ods": "it is a workbook. Save its sheet of actions as 'CSV UTF-8'.",
+    ".zip .gz .tar .tgz .xz .bz2": "it is an archive. Unpack it, and name the .npz or CSV inside.",
+}
 
 
 class TrialAddress(Settings):
@@ -93,25 +102,8 @@ def _policy(
 ) -> tuple[SavedPolicy, tuple[int, ...] | None]:
     """The policy, and the order of the observations that it was trained on."""
     policy = find_policy(suite.folder / address.run, address.task, address.agent, address.seed)
-    kind, config = policy.environment()
-    theirs = kind.blueprint(config)
-    if theirs.spaces != blueprint.spaces:
-        raise InputError(
-            f"it was trained on {theirs.spaces}, and this task has {blueprint.spaces}."
-        )
-    if blueprint.has_statistics and not policy.statistics:
-        raise InputError(
-            "this task normalises observations by running statistics, and the policy was saved "
-            "without any. Train it again on this task."
-        )
-    if policy.statistics and not blueprint.has_statistics:
-        raise InputError(
-            "the policy was trained on observations that were normalised by running statistics, "
-            "and this task's are not."
-        )
-    # One that cannot be loaded fails now, not mid-sweep.
-    policy.policy(theirs.spaces, torch.device("cpu"))
-    return policy, theirs.observation_order
+    policy.require_fit(blueprint)
+    return policy, policy.trained_on().observation_order
 
 
 def _episodes(suite: Suite, source: str, replayer: Replayer, most: int | None) -> list[Episode]:
@@ -119,4 +111,23 @@ def _episodes(suite: Suite, source: str, replayer: Replayer, most: int | None) -
         from farroom.experts import minari_sets
 
         return minari_sets.read_for_task(source.removeprefix("minari:"), replayer, most)
-    return action_file.read_episodes(suite.folder / source, replayer)[:most]
+    path = suite.folder / source
+    if path.suffix.lower() == ".npz":
+        return array_file.read_episodes(path, replayer, most)
+    if path.exists() and (advice := _advice(path)):
+        raise InputError(f"{path}: {advice}")
+    return action_file.read_episodes(path, replayer)[:most]
+
+
+def _advice(path: Path) -> str | None:
+    """What to do with a file that is no text, and so no CSV of actions."""
+    if path.is_dir():
+        return f'it is a folder. A Minari data set is named "minari:ID". Otherwise, {AS_ARRAYS}'
+    for suffixes, advice in ADVICE.items():
+        if path.suffix.lower() in suffixes.split():
+            return advice
+    if path.suffix.lower() not in (".csv", ".tsv", ".txt") and path.is_file():
+        with path.open("rb") as file:
+            if b"\0" in file.read(4096):
+                return f"farroom reads .npz, CSV and Minari. To use this file, {AS_ARRAYS}"
+    return None

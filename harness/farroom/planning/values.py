@@ -9,6 +9,9 @@ from pydantic import BaseModel
 
 from farroom.planning.suite_file import MAX_TRIALS, Key, Origin, Table, written
 
+NULL = "null"
+"""Stands for an unset value, which TOML lacks."""
+
 
 def fitted(table: Table, model: type[BaseModel]) -> Table:
     """The table with arrays as tuples where the model asks for tuples, which TOML lacks."""
@@ -81,6 +84,8 @@ def _depth_wanted(hint: Any) -> int:
 
 
 def _fit(value: Any, hint: Any) -> Any:
+    if value == NULL and type(None) in _options(hint) and str not in _options(hint):
+        return None
     if isinstance(value, list) and (sequence := _sequence(hint)):
         kind, item_hint = sequence
         return kind(_fit(item, item_hint) for item in value)

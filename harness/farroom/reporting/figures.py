@@ -18,7 +18,7 @@ from matplotlib.lines import Line2D
 
 from farroom.reporting.formats import printable
 from farroom.reporting.styles import Style, assign_styles
-from farroom.results.frames import with_failed_seeds
+from farroom.results.frames import on_shared_steps, with_failed_seeds
 from farroom.statistics.aggregates import performance_profile
 from farroom.statistics.intervals import Floats
 
@@ -61,7 +61,7 @@ def render(figure: Figure, kind: str) -> bytes:
     return buffer.getvalue()
 
 
-def _short(name: str) -> str:
+def short(name: str) -> str:
     name = printable(name)
     return name if len(name) <= 36 else f"{name[:20]}…{name[-15:]}"
 
@@ -92,11 +92,11 @@ def _agent_rows(columns: int, labels: Sequence[str]) -> tuple[Figure, list[Axes]
 
 def _line_panels(columns: int, agents: Sequence[str], styles: Styles) -> tuple[Figure, list[Axes]]:
     """Panels above a legend of the agents."""
-    labels = [_short(agent) for agent in agents]
+    labels = [short(agent) for agent in agents]
     per_row = max(1, int((WIDTH - 0.7) / (0.65 + CHARACTER * max(map(len, labels)))))
     bottom = 0.65 + 0.22 * math.ceil(len(labels) / per_row)
     figure, panels = _panels(columns, 2.3, left=0.65, bottom=bottom, gap=0.6)
-    handles = [Line2D([], [], **_line(styles[agent])) for agent in agents]
+    handles = [Line2D([], [], **line_style(styles[agent])) for agent in agents]
     spacing: dict[str, Any] = {"ncols": per_row, "handlelength": 2.6, "columnspacing": 1.3}
     figure.legend(
         handles, labels, loc="lower left", bbox_to_anchor=(0.04, 0), frameon=False, **spacing
@@ -104,7 +104,7 @@ def _line_panels(columns: int, agents: Sequence[str], styles: Styles) -> tuple[F
     return figure, panels
 
 
-def _line(style: Style) -> dict[str, Any]:
+def line_style(style: Style) -> dict[str, Any]:
     dashes = (0, style.dashes) if style.dashes else "-"
     return {"color": style.colour, "marker": style.marker, "linestyle": dashes, "markersize": 5}
 
@@ -112,7 +112,7 @@ def _line(style: Style) -> dict[str, Any]:
 def _band(axes: Axes, line: pd.DataFrame, style: Style, alpha: float, **options: Any) -> None:
     """Plot the column `mean` against the index, shaded from `min` to `max`."""
     axes.fill_between(line.index, line["min"], line["max"], color=style.colour, alpha=alpha, lw=0)
-    axes.plot(line.index, line["mean"], **_line(style), **options)
+    axes.plot(line.index, line["mean"], **line_style(style), **options)
 
 
 def intervals(board: pd.DataFrame, styles: Styles) -> Figure:
@@ -122,7 +122,7 @@ def intervals(board: pd.DataFrame, styles: Styles) -> Figure:
         titles["optimality_gap"] = "Optimality gap"
     rows = board.to_dict("records")
     labels = [
-        _short(row["agent"])
+        short(row["agent"])
         + f" ({row['tasks']} of {row['track_tasks']})" * (row["tasks"] < row["track_tasks"])
         for row in rows
     ]
@@ -149,7 +149,7 @@ def profiles(scores: Mapping[str, list[Floats]], styles: Styles, scale: str) -> 
         shares = performance_profile(tasks, thresholds)
         every = (7 * number % 40, 40)
         axes.plot(
-            thresholds, shares, drawstyle="steps-post", markevery=every, **_line(styles[agent])
+            thresholds, shares, drawstyle="steps-post", markevery=every, **line_style(styles[agent])
         )
     axes.set(title="Share of runs above a score", xlabel=f"{scale.capitalize()} score")
     axes.set_ylim(-0.03, 1.03)
@@ -159,7 +159,7 @@ def profiles(scores: Mapping[str, list[Floats]], styles: Styles, scale: str) -> 
 
 def curves(points: pd.DataFrame, metrics: Sequence[str], styles: Styles) -> Figure:
     """One task's mean over seeds at each mark, shaded from the worst seed to the best."""
-    points = with_failed_seeds(points)
+    points = with_failed_seeds(on_shared_steps(points, metrics))
     agents = list(points["agent"].unique())
     figure, panels = _line_panels(len(metrics), agents, styles)
     haze = min(0.15, 0.3 / len(agents))  # Many bands would otherwise add up and hide the lines.
@@ -172,7 +172,7 @@ def curves(points: pd.DataFrame, metrics: Sequence[str], styles: Styles) -> Figu
             stride = max(1, len(line) // 4)
             every = (number % stride, stride)
             _band(axes, line.set_index("step"), styles[str(agent)], haze, markevery=every)
-        title = metric.capitalize() if metric.isalpha() else _short(metric)
+        title = metric.capitalize() if metric.isalpha() else short(metric)
         axes.set(title=title, xlabel="Environment steps")
         axes.set_xlim(left=0)
         axes.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], integer=True))
@@ -200,7 +200,7 @@ def series(points: pd.DataFrame, across: str) -> Figure:
     for axes, (title, value) in zip(panels, values.items(), strict=True):
         for agent, own in value.groupby(points["agent"]):
             _band(axes, own.groupby(points["x"]).agg(_SUMMARY), styles[str(agent)], 0.12)
-        axes.set(title=title, xlabel=_short(across), yscale="log" if title == "Cost" else "linear")
+        axes.set(title=title, xlabel=short(across), yscale="log" if title == "Cost" else "linear")
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter(ticker.NullFormatter())
         if (points["x"] > 0).all():
@@ -216,7 +216,7 @@ def throughput(trials: pd.DataFrame, styles: Styles) -> Figure:
     agents = list(trials["agent"].unique())
     seconds = trials.groupby("agent")[list(PHASES)].sum().loc[agents]
     timed = bool(seconds.to_numpy().any())
-    figure, panels = _agent_rows(1 + timed, [_short(agent) for agent in agents])
+    figure, panels = _agent_rows(1 + timed, [short(agent) for agent in agents])
     speeds = trials.groupby(["agent", "task"])["steps_per_s"].median()
     for y, agent in enumerate(agents):
         own, style = speeds.loc[agent].to_numpy(), styles[agent]
@@ -253,7 +253,7 @@ def trend(history: pd.DataFrame) -> Figure:
         axes = figure.add_subplot(grid[divmod(number, 3)])
         x = points["commit"].map(commits.index)
         sns.lineplot(x=x, y=points["value"], ax=axes, marker="o", color="#2b4a6f", errorbar=None)
-        axes.set_title(f"{_short(str(name))} ({printable(points['unit'].iloc[0])})", size=9)
+        axes.set_title(f"{short(str(name))} ({printable(points['unit'].iloc[0])})", size=9)
         axes.set(xlabel="", ylabel="", xlim=(-0.5, len(commits) - 0.5))
         axes.set_ylim(0, 1.15 * points["value"].max())
         ticks = np.unique(np.linspace(0, len(commits) - 1, 4).round().astype(int))

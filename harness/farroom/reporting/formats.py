@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,12 @@ class Sheet:
         return [list(map(printable, self.header)), *(list(map(str, row)) for row in self.rows)]
 
     def without_empty_columns(self) -> "Sheet":
-        kept = [c for c in range(len(self.header)) if any(str(row[c]) for row in self.rows)]
+        return self._with([c for c in range(len(self.header)) if any(str(r[c]) for r in self.rows)])
+
+    def with_columns(self, names: Collection[str]) -> "Sheet":
+        return self._with([c for c, name in enumerate(self.header) if name in names])
+
+    def _with(self, kept: list[int]) -> "Sheet":
         rows = [[row[c] for c in kept] for row in self.rows]
         return Sheet(self.title, [self.header[c] for c in kept], rows, self.notes)
 

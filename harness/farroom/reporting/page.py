@@ -10,13 +10,13 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from farroom.reporting import answer, figures, sheets
+from farroom.reporting import answer, diagnostics, figures, sheets
 from farroom.reporting.formats import Sheet
 from farroom.reporting.maps import draw_maps
 from farroom.reporting.outputs import FIGURES, PAGE, figure_name
 from farroom.reporting.published import published_sheet
 from farroom.reporting.series import find_series
-from farroom.reporting.settings import settings_sheet
+from farroom.reporting.settings import settings_sheet, tuning_sheet
 from farroom.reporting.styles import assign_styles
 from farroom.reporting.tables import READING, Tables
 from farroom.results.frames import metric_columns
@@ -32,6 +32,7 @@ class TaskSection:
     sheet: Sheet
     protocol: dict[str, Any]
     curves: str | None = None
+    diagnostics: str | None = None
     maps: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
 
 
@@ -71,6 +72,7 @@ class Page:
             lost=int(tables.tasks[["failed", "missing"]].to_numpy().sum()),
             unfinished=sheets.unfinished_sheet(trials),
             settings=settings_sheet(tables.results.entries),
+            tuning=tuning_sheet(tables.results.entries),
             grids=sheets.grid_sheets(tables.tasks, list(tables.leaderboard["agent"].unique())),
             published=published_sheet(entry.record for entry in tables.results.entries),
             provenance=sheets.provenance_sheet(trials),
@@ -117,7 +119,7 @@ class Page:
         protocols = {e.task: e.record.protocol for e in results.entries if e.record.protocol}
         sections = {
             task: TaskSection(task, sheet, protocols.get(task, {}))
-            for task, sheet in sheets.task_sheets(self.tables.tasks, results.trials).items()
+            for task, sheet in self.tables.task_sheets.items()
         }
         plotted = list(sections)[:MOST_PLOTTED_TASKS]
         wanted = ["score", "rooms", "cells", *metric_columns(results.trials)]
@@ -126,6 +128,11 @@ class Page:
                 metrics = [m for m in wanted if m in points and points[m].notna().any()][:4]
                 plot = figures.curves(points, metrics, self.styles)
                 sections[str(task)].curves = self._save_figure(plot, "curves", str(task))
+        for task, rows in results.diagnostics.groupby("task", sort=False):
+            if task in plotted and (panels := diagnostics.figure(rows, self.styles)):
+                sections[str(task)].diagnostics = self._save_figure(
+                    panels, "diagnostics", str(task)
+                )
         for drawn in draw_maps(results, plotted):
             name = figure_name(drawn.kind, [drawn.task, drawn.agent], "png")
             (self.out / name).write_bytes(drawn.png)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from farroom.errors import listed
 from farroom.planning.suite_file import written
-from farroom.reporting.formats import Cell, Sheet
+from farroom.reporting.formats import Cell, Sheet, count
+from farroom.results.names import spans
 from farroom.results.pooling import Entry
 
 
@@ -33,3 +34,16 @@ def settings_sheet(entries: Sequence[Entry]) -> Sheet:
         text = "Unknown: farroom 0.3.0 stored the settings but not the defaults"
         rows.append([Cell(listed(list(unknown), 12)), Cell("all"), Cell(text)])
     return Sheet("Settings that differ from the defaults", ["Agent", "Tasks", "Settings"], rows)
+
+
+def tuning_sheet(entries: Sequence[Entry]) -> Sheet:
+    """Each agent's tuning budget. It has no rows if `farroom tune` chose no agent's settings."""
+    budgets = dict.fromkeys((entry.agent, entry.record.tuning) for entry in entries)
+    rows = [
+        [Cell(agent, agent=agent), count(used.trials), Cell(spans(seeds)), count(used.steps)]
+        if used and (seeds := range(used.first_seed, used.first_seed + used.seeds))
+        else [Cell(agent, agent=agent), Cell("none recorded"), Cell(), Cell()]
+        for agent, used in budgets
+    ]
+    header = ["Agent", "Settings tried", "Tuning seeds", "Steps in all"]
+    return Sheet("Tuning budgets", header, rows if any(used for _, used in budgets) else [])

@@ -1,5 +1,6 @@
 """A report's tables, and their CSV, Markdown and LaTeX files."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ import pandas as pd
 from farroom.reporting import sheets
 from farroom.reporting.formats import Sheet, latex, markdown, markdown_text, write_csv
 from farroom.reporting.outputs import CSV_FILES, LATEX_FILES, MARKDOWN
-from farroom.reporting.settings import settings_sheet
+from farroom.reporting.settings import settings_sheet, tuning_sheet
 from farroom.results.load import Results
 from farroom.results.summaries import leaderboard, shared_trials
 
@@ -63,11 +64,17 @@ class Tables:
     def _every_board(self) -> list[Sheet]:
         return [sheet for each in self.boards.values() for sheet in each]
 
-    def summary(self) -> list[Sheet]:
-        """The leaderboards, the changed settings, the claims and what did not finish."""
+    @cached_property
+    def task_sheets(self) -> dict[str, Sheet]:
+        return sheets.task_sheets(self.tasks, self.trials)
+
+    def summary(self, claims: Collection[str] | None = None) -> list[Sheet]:
+        """The leaderboards, the settings, the claims with these texts and what did not finish."""
+        shown = self.claims if claims is None else self.claims[self.claims["text"].isin(claims)]
         others = (
             settings_sheet(self.results.entries),
-            sheets.claims_sheet(self.claims),
+            tuning_sheet(self.results.entries),
+            sheets.claims_sheet(shown),
             sheets.unfinished_sheet(self.trials),
         )
         return [sheet for sheet in (*self._every_board, *others) if sheet.rows]
@@ -76,13 +83,13 @@ class Tables:
         out.mkdir(parents=True, exist_ok=True)
         for name in CSV_FILES:
             write_csv(getattr(self, name), out / f"{name}.csv")
-        per_task = [s for s in sheets.task_sheets(self.tasks, self.trials).values() if s.rows]
+        per_task = [s for s in self.task_sheets.values() if s.rows]
         opening = [f"# {markdown_text(self.title)}", READING]
         parts = [f"{line}\n" for line in (*opening, *map(markdown_text, self.results.notes))]
         parts += map(markdown, self.summary() + per_task)
         (out / MARKDOWN).write_text("\n".join(parts), encoding="utf-8")
         if latex_too:
-            settings = settings_sheet(self.results.entries)
-            boards = self._every_board + [settings] * bool(settings.rows)
+            setups = (make(self.results.entries) for make in (settings_sheet, tuning_sheet))
+            boards = self._every_board + [sheet for sheet in setups if sheet.rows]
             for name, chosen in zip(LATEX_FILES, (boards, per_task), strict=True):
                 (out / name).write_text("\n".join(map(latex, chosen)), encoding="utf-8")

@@ -46,7 +46,7 @@ def judge_claims(
                 name = f"{entry.record.task}/{entry.record.agent}"
                 labels.setdefault(name, {})[entry.task, entry.agent] = None
         for claim in source.claims:
-            names = [name for name in (claim.higher, claim.lower, claim.of, claim.over) if name]
+            names = claim.pairs
             pairs = tuple(tuple(labels.get(name, ())) for name in names)
             try:
                 sides = [

@@ -29,6 +29,10 @@ _OUR_NAMES = {
 """The columns of the tables of trials, curves and tasks."""
 
 
+def is_reserved(name: str) -> bool:
+    return name in _OUR_NAMES
+
+
 def metric_column(name: str) -> str:
     """An environment's metric has `env_` before its name if one of our columns has that name."""
     return "env_" * (name in _OUR_NAMES) + name

@@ -30,7 +30,7 @@ def export(run: Path, out: Path, *, unfinished: bool = False, force: bool = Fals
     trials. It never allows overwriting a file that farroom did not write.
     """
     source = read_source(run)
-    earlier = _earlier_data(out)
+    destination = Destination(out)
     open_trials = [r for r in source.records if r.status in ("failed", "interrupted")]
     if open_trials and not unfinished:
         first = open_trials[0]
@@ -40,11 +40,27 @@ def export(run: Path, out: Path, *, unfinished: bool = False, force: bool = Fals
         )
     if not source.records:
         raise InputError(f"{run}: holds no trials")
-    if earlier and not force and (loss := _loss(ExportedRun(out), source)):
+    if destination.earlier and not force and (loss := _loss(ExportedRun(out), source)):
         raise InputError(f"{loss} To replace the export in {out} all the same, pass --force.")
-    tables = Tables.of(Results([source]))
-    replace_report(out, partial(tables.write, latex_too=False), _data_files(source), earlier)
+    destination.write(source)
     return read_source(out)
+
+
+class Destination:
+    """A folder that is new, or holds an earlier export."""
+
+    def __init__(self, out: Path) -> None:
+        self._out, self.earlier = out, _earlier_data(out)
+
+    def require_suite(self, suite: str) -> None:
+        if self.earlier and (held := ExportedRun(self._out).index.suite) != suite:
+            raise InputError(f"{self._out} holds {held!r}, not {suite!r}. Give another --out.")
+
+    def write(self, source: Source) -> Tables:
+        tables = Tables.of(Results([source]))
+        draw = partial(tables.write, latex_too=False)
+        replace_report(self._out, draw, _data_files(source), self.earlier)
+        return tables
 
 
 def _earlier_data(out: Path) -> set[Path]:

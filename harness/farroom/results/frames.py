@@ -1,6 +1,9 @@
 """Trial records as DataFrames."""
 
+import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,7 @@ from farroom.results.columns import (
     RECORD_COLUMNS,
     TEXT_COLUMNS,
     TRIAL_COLUMNS,
+    is_reserved,
     metric_column,
 )
 from farroom.results.pooling import Entry
@@ -24,6 +28,7 @@ from farroom.results.tracks import spelt_alike, track_of
 
 SOLVED = 0.5
 """A policy solves a task when at least this share of its evaluation episodes succeed."""
+MOST_POINTS = 100
 
 
 def _as_columns(metrics: Mapping[str, float]) -> dict[str, float]:
@@ -72,12 +77,30 @@ def trials_frame(
     span = frame["score_high"] - frame["score_low"]
     frame["normalised"] = (frame["score"] - frame["score_low"]) / span + 0.0  # Never -0.0.
     frame["track"] = spelt_alike(list(frame["track"]))
+    for name in _varied_settings(entries):
+        column = "setting_" * (name in frame or is_reserved(name)) + name
+        frame[column] = [_flat(entry.record.agent_settings.get(name)) for entry in entries]
     return frame
+
+
+def _varied_settings(entries: Sequence[Entry]) -> list[str]:
+    """The settings that take several values for one class of agent on one task."""
+    pairs = {(entry.task, entry.record.agent_id): entry.record for entry in entries}
+    values = defaultdict(set)
+    for (task, _), record in pairs.items():
+        for name, value in record.agent_settings.items():
+            values[task, record.recipe and record.recipe.agent, name].add(_flat(value))
+    return list(dict.fromkeys(key[-1] for key, found in values.items() if len(found) > 1))
+
+
+def _flat(value: Any) -> Any:
+    return json.dumps(value) if isinstance(value, list | dict) else value
 
 
 def metric_columns(trials: pd.DataFrame) -> list[str]:
     """The columns that hold the environments' own measures."""
-    return [c for c in trials.columns if c not in {*TRIAL_COLUMNS, *FIGURES, *LAST_COLUMNS}]
+    before_settings = takewhile(lambda column: column not in LAST_COLUMNS, trials.columns)
+    return [column for column in before_settings if column not in {*TRIAL_COLUMNS, *FIGURES}]
 
 
 def curves_frame(entries: Sequence[Entry], trials: pd.DataFrame) -> pd.DataFrame:
@@ -112,3 +135,19 @@ def with_failed_seeds(curves: pd.DataFrame) -> pd.DataFrame:
     for name in ("success", "rooms", "cells"):
         worst[name] = 0 * marks[name].to_numpy()
     return pd.concat([curves, worst], ignore_index=True)
+
+
+def on_shared_steps(curves: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+    """One task's curves. Seeds that were measured at different steps are interpolated."""
+    parts = []
+    for _, points in curves.groupby("agent", sort=False):
+        seeds = [own for _, own in points.groupby("seed")]
+        steps = {tuple(own["step"]) for own in seeds}
+        if points["training_s"].notna().any() or (len(steps) == 1 and len(seeds[0]) <= MOST_POINTS):
+            parts.append(points)
+            continue
+        shared = np.linspace(max(s[0] for s in steps), min(s[-1] for s in steps), MOST_POINTS)
+        for own in seeds:
+            values = {name: np.interp(shared, own["step"], own[name]) for name in metrics}
+            parts.append(own.iloc[[0] * MOST_POINTS].assign(step=shared, **values))
+    return pd.concat(parts, ignore_index=True)

@@ -43,6 +43,11 @@ class Results:
         return self._labelled(lambda source: source.episodes())
 
     @cached_property
+    def diagnostics(self) -> pd.DataFrame:
+        """Up to 256 rows per trial, each a mean over iterations. An exported run has none."""
+        return self._labelled(lambda source: source.diagnostics())
+
+    @cached_property
     def visits(self) -> pd.DataFrame:
         """One row per trial and cell that it entered."""
         return self._labelled(lambda source: source.visits())

@@ -61,7 +61,7 @@ class CurvePoint(Record):
     success: float | None = None
     rooms: int | None = None
     cells: int | None = None
-    training_s: float
+    training_s: float | None = None
     metrics: dict[str, float] = {}
     diagnostics: dict[str, float] = {}
 
@@ -108,6 +108,17 @@ class Recipe(Record):
         return re.sub(r"^(farroom_agents\.named)\.\w+:", r"\1:", reference)
 
 
+class Tuning(Record):
+    """The search that chose an agent's settings."""
+
+    trials: int
+    """How many sets of settings were tried."""
+    first_seed: int
+    seeds: int
+    steps: int
+    """The budgets of all its runs together."""
+
+
 class TrialRecord(Record):
     format: int = FORMAT_VERSION
     suite: str
@@ -130,6 +141,7 @@ class TrialRecord(Record):
     agent_settings: dict[str, Any] = {}
     agent_defaults: dict[str, Any] | None = None
     """The default of each setting that the suite changed. None if the record does not say."""
+    tuning: Tuning | None = None
     code: dict[str, str] = {}
     """A built-in agent's version, and a digest of each edited or user-written module."""
     recipe: Recipe | None = None
@@ -160,6 +172,10 @@ class Claim(Record):
     over: str | None = None
     at_least: float | None = None
     at_most: float | None = None
+
+    @property
+    def pairs(self) -> list[str]:
+        return [name for name in (self.higher, self.lower, self.of, self.over) if name]
 
 
 class Location(Record):

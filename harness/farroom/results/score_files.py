@@ -5,10 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast, get_args
 
+from farroom.errors import InputError
 from farroom.results.columns import BOUND_COLUMNS
-from farroom.results.records import Figures, Status, TrialRecord
+from farroom.results.records import CurvePoint, Figures, Status, TrialRecord
 from farroom.results.table_file import Table, read_table
 from farroom.results.tracks import OUTSIDE, grants_of, spelt_alike
+from farroom.results.wide_tables import read_wide
 
 WHOLE = ("steps", "rooms", "cells", "first_reward_step")
 REAL = ("success", "steps_per_s", "wall_s")
@@ -16,8 +18,17 @@ DIFFER = "expected a poor score as the low one and a good score as the high one"
 
 
 def read_scores(path: Path) -> list[TrialRecord]:
-    """One record per row. The further columns of farroom's own trials.csv are understood."""
-    table = read_table(path, ["agent", "task", "seed", "score"])
+    """One record per row, or with a column `step`, per curve. Wide tables are read too.
+
+    The further columns of farroom's own trials.csv are understood.
+    """
+    try:
+        table = read_table(path, ["agent", "task", "seed", "score"])
+    except InputError:
+        if (wide := read_wide(path)) is None:
+            raise
+        table = wide
+    steps = table.integers("step") if any(table.optional_texts("step")) else None
     agents, tasks, seeds = table.texts("agent"), table.texts("task"), table.integers("seed")
     statuses = [status.lower() or "done" for status in table.optional_texts("status")]
     # A trial that did not finish has no score, whatever stands in its place, such as NaN.
@@ -33,7 +44,11 @@ def read_scores(path: Path) -> list[TrialRecord]:
     bounds = list(zip(*map(table.optional_numbers, BOUND_COLUMNS), strict=True))
     tracks = spelt_alike([track or OUTSIDE for track in text["track"]])
 
-    problems = _repeats(table, list(zip(agents, tasks, seeds, strict=True)), "agent, task and seed")
+    keys = list(zip(agents, tasks, seeds, *[steps] if steps else [], strict=True))
+    problems = _repeats(table, list(keys), f"agent, task{', step' * bool(steps)} and seed")
+    problems += [
+        (r, f"step is {s}; expected 0 or more") for r, s in enumerate(steps or ()) if s < 0
+    ]
     for row, (status, success) in enumerate(zip(statuses, reals["success"], strict=True)):
         if status not in get_args(Status):
             expected = ", ".join(get_args(Status))
@@ -50,9 +65,27 @@ def read_scores(path: Path) -> list[TrialRecord]:
             problems.append((row, problem))
     table.refuse(sorted(problems))
 
-    records = []
-    for row, (area, low, high) in enumerate(zip(areas, lows, highs, strict=True)):
-        measured = {name: column[row] for name, column in (figures | reals).items()}
+    trials: dict[tuple[str, str, int], list[int]] = {}
+    for row, key in enumerate(zip(agents, tasks, seeds, strict=True)):
+        trials.setdefault(key, []).append(row)
+    records, columns = [], figures | reals
+    for rows in trials.values():
+        curve = []
+        if steps:
+            rows.sort(key=steps.__getitem__)
+            curve = [
+                CurvePoint.model_validate(
+                    {"step": steps[row], "score": scores[row]}
+                    | {name: columns[name][row] for name in ("success", "rooms", "cells")}
+                )
+                for row in rows
+                if scores[row] is not None
+            ]
+        row = next((row for row in rows if statuses[row] != "done"), rows[-1])
+        area, low, high = areas[row], lows[row], highs[row]
+        measured = {name: column[row] for name, column in columns.items()}
+        if steps and measured["steps"] is None:
+            measured["steps"] = steps[row]
         metrics = {} if area is None else {"auc": area}
         records.append(
             TrialRecord(
@@ -70,6 +103,7 @@ def read_scores(path: Path) -> list[TrialRecord]:
                 run_key=text["run_key"][row],
                 score_range=None if low is None or high is None else (low, high),
                 score_bounds=bounds[row],
+                curve=curve if len(curve) > 1 else [],
                 figures=Figures.model_validate(
                     {"score": scores[row], "metrics": metrics, **measured}
                 ),

@@ -47,6 +47,10 @@ class Source:
         """trial, phase, step, score, length and, where it is defined, success."""
         return pd.DataFrame(columns=["trial", "phase", "step", "score", "length"])
 
+    def diagnostics(self) -> pd.DataFrame:
+        """trial, step, iteration, and each diagnostic."""
+        return pd.DataFrame(columns=["trial", "step", "iteration"])
+
     def visits(self) -> pd.DataFrame:
         """trial, cell, count, any recovered reward, and the cell's box in the task's picture."""
         return pd.DataFrame(columns=["trial", "cell", "count", "reward", *BOX])
@@ -65,13 +69,20 @@ class RunFolder(Source):
         return [(trial, file) for trial in done if (file := self.folders[trial] / name).exists()]
 
     def episodes(self) -> pd.DataFrame:
+        return self._joined(store.EPISODES, super().episodes())
+
+    def diagnostics(self) -> pd.DataFrame:
+        return self._joined(store.DIAGNOSTICS, super().diagnostics())
+
+    def _joined(self, name: str, otherwise: pd.DataFrame) -> pd.DataFrame:
         frames = []
-        for trial, file in self._files(store.EPISODES):
+        for trial, file in self._files(name):
             try:
-                frames.append(pd.read_parquet(file).assign(trial=trial))
+                frame = pd.read_parquet(file).rename(columns=_unlike_labels)
+                frames.append(frame.assign(trial=trial))
             except (OSError, ValueError) as error:
                 raise store.DamagedError(f"{file}: damaged ({error})") from None
-        return pd.concat(frames, ignore_index=True) if frames else super().episodes()
+        return pd.concat(frames, ignore_index=True) if frames else otherwise
 
     def visits(self) -> pd.DataFrame:
         rows = []
@@ -88,6 +99,10 @@ class RunFolder(Source):
 
     def atlas(self, task: str) -> bytes | None:
         return self._atlases[task].read_bytes() if task in self._atlases else None
+
+
+def _unlike_labels(column: str) -> str:
+    return "agent_" * (column in ("trial", "task", "agent", "seed")) + column
 
 
 class ExportedRun(Source):

@@ -24,6 +24,7 @@ MANIFEST = "run.json"
 EXPORT_INDEX = "export.json"
 RECORD = "trial.json"
 EPISODES = "episodes.parquet"
+DIAGNOSTICS = "diagnostics.parquet"
 VISITS = "visits.json"
 ATLAS = "atlas.png"
 POLICY = "policy.pt"
@@ -32,7 +33,7 @@ LOG = "log.txt"
 CHECKPOINT = "checkpoint.pt"
 CHECKSUMS = "checksums.json"
 TENSORBOARD = "tensorboard"
-RESULT_FILES = (RECORD, EPISODES, VISITS, ATLAS, TRAJECTORY, POLICY)
+RESULT_FILES = (RECORD, EPISODES, DIAGNOSTICS, VISITS, ATLAS, TRAJECTORY, POLICY)
 """The files of a finished trial that have checksums."""
 
 R = TypeVar("R", bound=Record)
@@ -174,7 +175,8 @@ def read_trial(run: Path, pair: TrialRecord, seed: int) -> StoredTrial:
     if folder == finished:
         _verify(folder)
     # The manifest has the present values of these, which change without a rerun.
-    since = {name: getattr(pair, name) for name in ("score_range", "score_bounds", "outdated")}
+    names = ("score_range", "score_bounds", "outdated", "tuning")
+    since = {name: getattr(pair, name) for name in names}
     return StoredTrial(record.model_copy(update=since), folder)
 
 

@@ -4,8 +4,8 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from farroom.errors import InputError
@@ -34,6 +34,9 @@ class Table:
     """By header, in lower case and with underscores for spaces."""
     lines: list[int]
     """The line of the file on which each row starts."""
+    header: Sequence[str] = ()
+    spelling: Mapping[str, str] = field(default_factory=dict)
+    """Each header as the file has it."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -132,7 +135,8 @@ def read_table(path: Path | str, required: Sequence[str]) -> Table:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    delimiter, header_line, header = _find_header(path, text, required)
+    delimiter, header_line, spelt = _find_header(path, text, required)
+    header = list(map(_column_name, spelt))
     rows = [
         (line, cells)
         for line, cells in _rows(path, text, delimiter, header_line)
@@ -148,7 +152,8 @@ def read_table(path: Path | str, required: Sequence[str]) -> Table:
         for index, name in enumerate(header)
         if name and header.index(name) == index
     }
-    table = Table(path, delimiter, columns, [line for line, _ in rows])
+    spelling = {name: cell.strip() for name, cell in zip(header, spelt, strict=True)}
+    table = Table(path, delimiter, columns, [line for line, _ in rows], header, spelling)
     width = max(index for index, name in enumerate(header) if name) + 1
     overflow = f"more cells than the header's {width}; quote any cell that holds {delimiter!r}"
     table.refuse([(row, overflow) for row, (_, cells) in enumerate(rows) if any(cells[width:])])
@@ -166,7 +171,7 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
             cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
             header = [_column_name(cell) for cell in cells]
             if set(required) <= set(header):
-                return delimiter, number, header
+                return delimiter, number, cells
             if len(set(required) & set(header)) > len(set(required) & set(nearest)):
                 nearest = header
     wanted = f"expected a header with {', '.join(required)}"

@@ -23,6 +23,8 @@ class Heartbeat(ctypes.Structure):
         ("phase", ctypes.c_int64),
         ("steps", ctypes.c_int64),
         ("iterations", ctypes.c_int64),
+        ("progress", ctypes.c_double),  # From 0 to 1.
+        ("seconds", ctypes.c_double),  # What all its training takes at its pace; 0 until known.
         ("_message", ctypes.c_char * 1024),
         # Written by the sweep.
         ("stop", ctypes.c_bool),

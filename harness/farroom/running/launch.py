@@ -44,12 +44,13 @@ def run(
     workers: int | None = None,
     ray: str | None = None,
     report: bool = True,
+    debug: bool = False,
 ) -> "Results":
     """Run a suite as `farroom run` does, and return its results as `farroom.load` does.
 
     `suite` is a built-in name, a TOML file or a dictionary of the same shape, in which a class may
     stand for its `module:Class`, as it may in `agents`. `set` maps keys such as
-    `"agents.ppo.copies"` to values.
+    `"agents.ppo.copies"` to values. With `debug`, only the first trial runs, in this process.
 
     Raises InputError before anything trains, and TrialsFailedError after the other trials finish.
     """
@@ -68,7 +69,14 @@ def run(
         workers=workers,
         ray=ray,
         report=report,
+        debug=debug,
     )
+    if debug:
+        from farroom.results.load import Results
+        from farroom.results.sources import Source
+        from farroom.running.debug import debug as run_here
+
+        return Results([Source(request.folder, [run_here(request)])])
     status, error_text = _launch(request)
     if status == BAD_INPUT:
         raise InputError(error_text)

@@ -13,8 +13,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from farroom.results import store
-from farroom.results.records import TrialRecord
+from farroom.results.records import Figures, TrialRecord
 from farroom.running.folder import Job
+from farroom.running.forecast import Forecast, duration
 from farroom.running.pool import Attempt
 
 SECONDS_BETWEEN_FRAMES = 0.25
@@ -34,12 +35,24 @@ def plain_console() -> Console:
     return _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+def figures_text(figures: Figures) -> str:
+    shown = [
+        (figures.score, "score {:,.6g}"),
+        (figures.success, "success {:.0%}"),
+        (figures.rooms, "rooms {}"),
+        (figures.cells, "cells {:,}"),
+        (figures.steps_per_s, "{:,.0f} steps/s"),
+        (figures.wall_s, "{:,.1f} s"),
+    ]
+    return ", ".join(form.format(value) for value, form in shown if value is not None)
+
+
 class Progress:
     """Progress output. It has no thread of its own, which could hold a lock across a fork."""
 
-    def __init__(self, console: Console, total: int) -> None:
+    def __init__(self, console: Console, jobs: Sequence[Job]) -> None:
         self._console = console
-        self._total = total
+        self._total, self._forecast = len(jobs), Forecast(jobs)
         self._finished = 0
         self._started = self._shown = monotonic()
         self._live: Live | None = None
@@ -59,21 +72,12 @@ class Progress:
 
     def finished(self, job: Job, record: TrialRecord) -> None:
         self._finished += 1
+        self._forecast.finished(job, record.figures.wall_s)
         count = f"[{self._finished:>{len(str(self._total))}}/{self._total}]"
         if record.status == "failed":
             self.say(f"{count} {job.name} FAILED: {record.reason}\n    {job.work / store.LOG}")
             return
-        figures = record.figures
-        shown = [
-            (figures.score, "score {:,.6g}"),
-            (figures.success, "success {:.0%}"),
-            (figures.rooms, "rooms {}"),
-            (figures.cells, "cells {:,}"),
-            (figures.steps_per_s, "{:,.0f} steps/s"),
-            (figures.wall_s, "{:,.1f} s"),
-        ]
-        text = ", ".join(form.format(value) for value, form in shown if value is not None)
-        self.say(f"{count} {job.name}: {text}")
+        self.say(f"{count} {job.name}: {figures_text(record.figures)}")
 
     def show(self, attempts: Sequence[Attempt]) -> None:
         now = monotonic()
@@ -82,6 +86,9 @@ class Progress:
         self._shown = now
         elapsed = timedelta(seconds=round(now - self._started))
         summary = f"{self._finished} of {self._total} trials, {elapsed}"
+        paces = [(a.job, a.heartbeat.progress, a.heartbeat.seconds) for a in attempts]
+        if (left := self._forecast.seconds_left(paces)) is not None:
+            summary += f", about {duration(left)} left"
         rows = [(a.job.name, a.heartbeat.steps, a.job.pair.task.steps or 1) for a in attempts]
         if self._live is None:
             shares = [f"{name} at {steps / total:.0%}" for name, steps, total in rows[:4]]

@@ -22,6 +22,9 @@ class Request(Selection):
     ray: str | None = None
     dry_run: bool = False
     report: bool = True
+    debug: bool = False
+    quiet: bool = False
+    """Print nothing before the trials start."""
 
     def __post_init__(self) -> None:
         require_known("--device: unknown device", [str(self.device)], DEVICES)
@@ -32,6 +35,8 @@ class Request(Selection):
                     f"--{name.replace('_', '-')}: found {value!r}, but it should be a whole "
                     f"number from {least} to 2^62."
                 )
+        if self.debug and (self.ray is not None or self.dry_run):
+            raise InputError("--debug runs a trial in this process. Leave out --ray and --dry-run.")
         for name in ("tasks", "agents"):
             if getattr(self, name) is not None and not getattr(self, name):
                 raise InputError(f"--{name}: names none. Leave it out to run them all.")

@@ -3,11 +3,13 @@
 import importlib.metadata
 import threading
 import traceback
-from collections.abc import Iterator
+from bdb import BdbQuit
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from time import monotonic
 
 import numpy as np
 import pyarrow
@@ -22,11 +24,14 @@ from farroom.planning.plan import PlannedPair
 from farroom.results import store
 from farroom.results.records import Provenance
 from farroom.running import files
-from farroom.running.board import TensorBoardWriter
 from farroom.running.checkpoints import Schedule, read_tensors, write_tensors
 from farroom.running.heartbeat import Heartbeat, Phase
+from farroom.running.loggers import Logger, TensorBoardLogger, WandbLogger
 from farroom.running.provenance import processor_name
 from farroom.writing.atomic import replacing
+
+LEAST_PROGRESS = 0.01
+"""A trial's pace is not judged until it has done this share of its training."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class TrialOptions:
     checkpoint_interval: float
     commit: str | None = None
     tensorboard: bool = False
+    wandb: str | None = None
+    """The project to log to."""
 
 
 class Worker:
@@ -67,6 +74,9 @@ class Worker:
                 heartbeat.phase = Phase.DISK_FULL
             elif heartbeat.stop:  # Slurm's SIGTERM also kills the trial's emulators.
                 heartbeat.phase = Phase.STOPPED
+            elif isinstance(error, BdbQuit):
+                heartbeat.message = "it reached a breakpoint, which needs --debug"
+                heartbeat.phase = Phase.FAILED
             else:
                 heartbeat.message = f"{type(error).__name__}: {first_line(error)}".removesuffix(
                     ": "
@@ -80,19 +90,16 @@ class Worker:
             trial = stack.enter_context(closing(Trial(self._pair.spec(self._seed, device))))
             self._resume(trial)
             stack.enter_context(_reporting_steps(trial, heartbeat))
-            board = None
-            if self._options.tensorboard:
-                board = stack.enter_context(
-                    closing(TensorBoardWriter(self._work / store.TENSORBOARD))
-                )
+            loggers = [stack.enter_context(closing(each)) for each in self._loggers()]
+            for logger in loggers:
+                logger.resume(trial.log.rows, trial.curve)
+                trial.log.listeners += [logger.log_row, _logging_curve(logger, trial)]
             schedule = Schedule(self._options.checkpoint_interval)
             heartbeat.phase = Phase.TRAINING if trial.resumable else Phase.STARTING
             more = True
             while more:
                 more = trial.advance()
                 heartbeat.iterations += 1
-                if board:
-                    board.show(trial.curve)
                 stopping = heartbeat.stop
                 if trial.resumable and (stopping or schedule.due):
                     schedule.run(lambda: self._save(trial))
@@ -101,10 +108,17 @@ class Worker:
             heartbeat.phase = Phase.FINISHING
             outcome = trial.finish()
             _require_finite(outcome)
-            if board:
-                board.show(outcome.curve)
+            for logger in loggers:
+                logger.log_curve(outcome.curve)
         self._store(outcome, device)
         return Phase.DONE
+
+    def _loggers(self) -> Iterator[Logger]:
+        if self._options.tensorboard:
+            yield TensorBoardLogger(self._work / store.TENSORBOARD)
+        if project := self._options.wandb:
+            record = store.seed_record(self._pair.record, self._seed)
+            yield WandbLogger(project, record, self._provenance.started or "")
 
     def _resume(self, trial: Trial) -> None:
         path = self._work / store.CHECKPOINT
@@ -157,8 +171,11 @@ class Worker:
             }
         )
         files.write_record(draft / store.RECORD, record)
-        with replacing(draft / store.EPISODES) as file:
-            pyarrow.parquet.write_table(pyarrow.table(outcome.episodes), file, compression="zstd")
+        tables = {store.EPISODES: outcome.episodes, store.DIAGNOSTICS: outcome.diagnostics}
+        for name, columns in tables.items():
+            if columns:
+                with replacing(draft / name) as file:
+                    pyarrow.parquet.write_table(pyarrow.table(columns), file, compression="zstd")
         if outcome.visits is not None:
             files.write_record(draft / store.VISITS, outcome.visits)
         if outcome.atlas is not None:
@@ -171,14 +188,22 @@ class Worker:
         files.seal(draft)
 
 
+def _logging_curve(logger: Logger, trial: Trial) -> Callable[[object], None]:
+    return lambda row: logger.log_curve(trial.curve)
+
+
 @contextmanager
 def _reporting_steps(trial: Trial, heartbeat: Heartbeat) -> Iterator[None]:
     """Report steps from a thread, as a Stable-Baselines3 agent trains in a single iteration."""
     over = threading.Event()
 
+    started, before = monotonic(), trial.progress
+
     def report() -> None:
         while not over.wait(0.1):
-            heartbeat.steps = trial.steps
+            heartbeat.steps, heartbeat.progress = trial.steps, trial.progress
+            if heartbeat.progress - before >= LEAST_PROGRESS:
+                heartbeat.seconds = (monotonic() - started) / (heartbeat.progress - before)
 
     heartbeat.steps = trial.steps
     thread = threading.Thread(target=report, daemon=True)

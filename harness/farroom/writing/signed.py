@@ -63,3 +63,4 @@ def _with_gif_comment(gif: bytes) -> bytes:
 MARKDOWN = SignedFormat(_with_markup_comment, legacy.is_markdown_verdict)
 JUNIT = SignedFormat(_with_markup_comment, legacy.is_junit_verdict)
 GIF = SignedFormat(_with_gif_comment, legacy.is_video)
+TOML = SignedFormat(lambda text: text + b"\n# " + _COMMENT + b"\n", lambda content: False)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from gymnasium.wrappers import ClipReward, NormalizeObservation, NormalizeReward
 from gymnasium.wrappers.utils import RunningMeanStd
+from numpy.typing import NDArray
 from torch import Tensor
 
 from farroom_suites.envs.gym_spaces import scalar
@@ -63,16 +64,12 @@ class Normalisers:
                 pooled.update_from_moments(mean, var, count)  # type: ignore[no-untyped-call]
             layer.obs_rms, layer.update_running_mean = pooled, False
 
-    def state_dict(self) -> list[list[Tensor]]:
-        return [
-            [torch.tensor(np.asarray(getattr(each, name))) for name in _MOMENTS]
-            for each in self._running()
-        ]
+    def save(self) -> list[list[NDArray[Any]]]:
+        return [[np.array(getattr(each, name)) for name in _MOMENTS] for each in self._running()]
 
-    def load_state_dict(self, state: list[list[Tensor]]) -> None:
-        for each, moments in zip(self._running(), state, strict=True):
-            each.mean, each.var, count = (moment.cpu().numpy().copy() for moment in moments)
-            each.count = float(count)
+    def load(self, state: list[list[NDArray[Any]]]) -> None:
+        for each, (mean, var, count) in zip(self._running(), state, strict=True):
+            each.mean, each.var, each.count = mean.copy(), var.copy(), float(count)
 
     def _running(self) -> list[RunningMeanStd]:
         of_rewards = [layer.return_rms for layer in self._rewards]

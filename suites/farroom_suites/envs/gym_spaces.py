@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from gymnasium import Space, spaces
 from numpy.typing import NDArray
+
+from farroom.api import Picture
 
 MAX_ACTIONS = 4096
 
@@ -20,6 +22,7 @@ class Observations:
     dtype: torch.dtype
     convert: Callable[[Any], NDArray[Any]]
     """Gymnasium's observation -> a new array, since some environments reuse theirs."""
+    pictures: tuple[Picture, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,20 @@ def observations(space: Space[Any]) -> Observations:
         (spaces.flatdim(space),),
         torch.float32,
         lambda value: np.array(spaces.flatten(space, cast(space, value)), np.float32),
+        tuple(_pictures(space, 0)),
     )
+
+
+def _pictures(space: Space[Any], start: int) -> Iterator[Picture]:
+    """The images among a space's parts, when it is flattened from entry `start` on."""
+    if _is_image(space):
+        shape = _image(space).shape
+        given = space.shape or ()
+        yield Picture(start, shape, channels_last=len(given) == 3 and given[0] >= min(given[1:]))
+    elif isinstance(space, spaces.Dict | spaces.Tuple):
+        for part in space.values() if isinstance(space, spaces.Dict) else space:
+            yield from _pictures(part, start)
+            start += spaces.flatdim(part)
 
 
 def actions(space: Space[Any]) -> Actions:

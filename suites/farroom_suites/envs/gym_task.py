@@ -5,8 +5,10 @@ a whole step on each reset.
 """
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from typing import Any, Literal
 
 import gymnasium
@@ -19,8 +21,8 @@ from torch import Tensor
 
 from farroom.api import Blueprint, Config, Environment, Facts, Setup, Spaces, Step, stream_seed
 from farroom_suites.envs import gym_registry, gym_scores, gym_spaces
-from farroom_suites.envs.gym_normalisers import GymEnv, Normalisers, statistics_of
-from farroom_suites.envs.gym_spaces import scalar
+from farroom_suites.envs.gym_copies import Copies, ForkedCopies
+from farroom_suites.envs.gym_normalisers import GymEnv, Normalisers
 
 DEFAULT_MAX_STEPS = 27_000
 """The time limit of an environment that declares none, so that every evaluation ends."""
@@ -47,7 +49,11 @@ class _Format:
     action_space: object
     observation: Callable[[Any], NDArray[Any]]
     action: Callable[[Any], NDArray[Any]]
+    environment_action: Callable[[NDArray[Any]], Any]
     success_at_any_step: bool
+
+    def freeze(self, env: Any, statistics: Mapping[str, Tensor]) -> None:
+        Normalisers(env).freeze(statistics)
 
 
 @dataclass(frozen=True)
@@ -73,13 +79,37 @@ class GymTask(Environment):
         super().__init__(config, setup)
         self._probe = probe = _probe(config)
         rendering = setup.rendering and probe.renders
-        self._envs = [_make(config, probe.blueprint.horizon, rendering) for _ in setup.numbers]
-        self._normalisers = [Normalisers(env) for env in self._envs]
-        if setup.statistics:
-            for normalisers in self._normalisers:
-                normalisers.freeze(setup.statistics)
-        self._taps = [each.tap for each in self._normalisers if each.tap is not None]
+        count = min(setup.cores, setup.copies)
+        self._edges = [setup.copies * group // count for group in range(count + 1)]
+        first, *others = (
+            partial(
+                Copies,
+                partial(_make, config, probe.blueprint.horizon, rendering),
+                (probe.observations, probe.actions),
+                setup.numbers[start:end],
+                replace(
+                    setup, statistics={k: v.cpu() for k, v in (setup.statistics or {}).items()}
+                ),
+                success_at_any_step=config.success_at == "any_step",
+            )
+            for start, end in pairwise(self._edges)
+        )
+        self._forks = [
+            ForkedCopies(build, stream_seed(setup.seed, f"gym process/{setup.first_copy + start}"))
+            for build, start in zip(others, self._edges[1:], strict=False)
+        ]
+        self._own = first()
         self._steps = self._resumed_at = 0
+
+    def _call(self, method: str, *shared: Any, each: Any = None) -> list[Any]:
+        """Call a method of every group. `each` has a further argument, an item for each copy."""
+        own, *others = (
+            shared if each is None else (each[start:end],) for start, end in pairwise(self._edges)
+        )
+        for fork, arguments in zip(self._forks, others, strict=True):
+            fork.send(method, *arguments)
+        results = getattr(self._own, method)(*own)
+        return [*results, *(result for fork in self._forks for result in fork.receive())]
 
     @classmethod
     def blueprint(cls, config: GymConfig) -> Blueprint:
@@ -90,59 +120,29 @@ class GymTask(Environment):
         return _probe(config).format
 
     def reset(self) -> Tensor:
-        firsts = []
-        for copy, env in enumerate(self._envs, self.setup.first_copy):
-            seed = self.setup.recorded_seed
-            if seed is None:  # Many simulators take no more than 31 bits.
-                seed = stream_seed(self.setup.seed, f"gym/{copy}/{self._resumed_at}") >> 32
-            firsts.append(self._probe.observations.convert(env.reset(seed=seed)[0]))
-        return self._upload(firsts)
+        return self._upload(self._call("reset", self._resumed_at))
 
     def step(self, action: Tensor) -> Step:
-        probe, any_step = self._probe, self.config.success_at == "any_step"
-        observations, finals, rewards, terminations, truncations = [], [], [], [], []
-        successes, reports, raw_rewards = [], [], []
-        for copy, chosen in zip(range(len(self._envs)), action.numpy(force=True), strict=True):
-            env = self._envs[copy]
-            if self._taps:
-                self._taps[copy].total = 0.0
-            seen, reward, terminated, truncated, info = env.step(probe.actions.convert(chosen))
-            if self._taps:
-                raw_rewards.append(self._taps[copy].total)
-            terminated = bool(scalar(terminated, "terminated"))
-            done = terminated or bool(scalar(truncated, "truncated"))
-            observation = probe.observations.convert(seen)
-            finals.append(observation)
-            rewards.append(float(scalar(reward, "reward")))
-            terminations.append(terminated)
-            truncations.append(done and not terminated)
-            success = info.get("is_success")
-            reports.append(success is not None)
-            counts = success is not None and (done or any_step)
-            successes.append(counts and bool(scalar(success, "is_success")))
-            if done:
-                observation = probe.observations.convert(env.reset()[0])
-            observations.append(observation)
+        outcomes = self._call("step", each=action.numpy(force=True))
+        seen, final, reward, *ends, success, reported, raw = zip(*outcomes, strict=True)
         self._steps += 1
-        facts = Facts(raw_reward=self._upload(raw_rewards, np.float32) if self._taps else None)
-        if probe.blueprint.has_success:
+        facts = Facts(raw_reward=None if raw[0] is None else self._upload(raw, np.float32))
+        if self._probe.blueprint.has_success:
             facts = facts._replace(
-                success=self._upload(successes), success_reported=self._upload(reports)
+                success=self._upload(success), success_reported=self._upload(reported)
             )
-        return Step(
-            self._upload(observations),
-            self._upload(finals),
-            self._upload(rewards, np.float32),
-            self._upload(terminations),
-            self._upload(truncations),
-            facts,
-        )
+        terminated, truncated = map(self._upload, ends)
+        paid = self._upload(reward, np.float32)
+        return Step(self._upload(seen), self._upload(final), paid, terminated, truncated, facts)
 
     def statistics(self) -> Mapping[str, Tensor]:
-        return self.setup.statistics or statistics_of(self._normalisers)
+        if self.setup.statistics:
+            return self.setup.statistics
+        copies = self._call("statistics")
+        return {k: torch.from_numpy(np.concatenate([c[k] for c in copies])) for k in copies[0]}
 
     def render(self, copy: int = 0) -> NDArray[np.uint8]:
-        env = self._envs[copy]
+        env = self._own.envs[copy]
         if not self._probe.renders:
             raise NotImplementedError(f"{self.config.id} has no rgb_array render mode")
         env.unwrapped.render_mode = "rgb_array"  # Not every constructor takes it.
@@ -155,20 +155,22 @@ class GymTask(Environment):
         return np.array(picture, np.uint8)
 
     def state_dict(self) -> dict[str, Any]:
-        normalisers = [each.state_dict() for each in self._normalisers]
+        saved = self._call("save")
+        normalisers = [[list(map(torch.from_numpy, moments)) for moments in own] for own in saved]
         return {"steps": self._steps, "normalisers": normalisers}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Episodes cannot continue, but the next `reset` will not replay the run's first ones."""
         self._steps = self._resumed_at = state["steps"]
-        for normalisers, saved in zip(self._normalisers, state["normalisers"], strict=True):
-            normalisers.load_state_dict(saved)
+        saved = state["normalisers"]
+        self._call("load", each=[[[x.cpu().numpy() for x in m] for m in own] for own in saved])
 
     def close(self) -> None:
-        for env in self._envs:
-            env.close()
+        self._own.close()
+        while self._forks:
+            self._forks.pop().close()
 
-    def _upload(self, values: list[Any], dtype: type[np.generic] | None = None) -> Tensor:
+    def _upload(self, values: Sequence[Any], dtype: type[np.generic] | None = None) -> Tensor:
         return torch.from_numpy(np.array(values, dtype)).to(self.setup.device)
 
 
@@ -212,6 +214,7 @@ def _examine(config: GymConfig, env: GymEnv) -> _Probe:
             actions.continuous,
             unscaled=actions.unscaled,
             foreign=True,
+            pictures=observations.pictures,
         ),
         version=1 if unchanged else 2,
         horizon=horizon,
@@ -230,6 +233,7 @@ def _examine(config: GymConfig, env: GymEnv) -> _Probe:
         env.action_space,
         observations.convert,
         actions.revert,
+        actions.convert,
         success_at_any_step=config.success_at == "any_step",
     )
     renders = "rgb_array" in env.metadata.get("render_modes", ())

@@ -6,11 +6,10 @@ from typing import Any
 import gymnasium
 import numpy as np
 import torch
-from gymnasium import spaces
 from numpy.typing import NDArray
 from torch import Tensor
 
-from farroom.api import Environment, Facts, Setup, Spaces
+from farroom.api import Environment, Facts, Setup
 
 
 class GymWrapper(gymnasium.Env[NDArray[Any], Any]):
@@ -34,8 +33,8 @@ class GymWrapper(gymnasium.Env[NDArray[Any], Any]):
         self._config = self._class.Config.model_validate(settings)
         self._evaluation = evaluation
         self._spaces = self._class.blueprint(self._config).spaces
-        self.observation_space = _observation_space(self._spaces)
-        self.action_space = _action_space(self._spaces)
+        self.observation_space = self._spaces.observation_space()
+        self.action_space = self._spaces.action_space()
         self._env: Environment | None = None
         self._next_start: Tensor | None = None
         self._succeeded = False
@@ -90,20 +89,6 @@ class GymWrapper(gymnasium.Env[NDArray[Any], Any]):
         if self._env is None:
             raise gymnasium.error.ResetNeeded("call reset first")
         return self._env
-
-
-def _observation_space(given: Spaces) -> spaces.Box:
-    if given.dtype == torch.uint8:
-        return spaces.Box(0, 255, given.shape, np.uint8)
-    largest = np.finfo(np.float32).max  # The contract sets no bounds on vectors.
-    return spaces.Box(-largest, largest, given.shape, np.float32)
-
-
-def _action_space(given: Spaces) -> spaces.Space[Any]:
-    if given.continuous:
-        low, high = np.array(given.action_bounds, np.float32)
-        return spaces.Box(low, high)
-    return spaces.Discrete(given.actions)
 
 
 def _info(facts: Facts) -> dict[str, Any]:

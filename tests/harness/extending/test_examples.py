@@ -33,8 +33,8 @@ def study(tmp_path, monkeypatch):
 def test_the_documented_agents_climb_the_documented_ladder(study):
     finished = study.command("run", "ladder.toml", "--out", "out", "--no-report", "--device", "cpu")
     assert finished.status == 0, finished.output
-    climber, ppo, dqn = (trial.record for trial in study.trials().values())
-    assert climber.figures.score == 1
+    climber, script, ppo, dqn = (trial.record for trial in study.trials().values())
+    assert climber.figures.score == script.figures.score == 1
     for record in (ppo, dqn):
         assert record.figures.rooms == 4
         assert 0 < record.curve[-1].diagnostics["bonus_reward"] < 0.5

@@ -113,6 +113,11 @@ class Platformer(TensorEnvironment[State]):
         self._phases = torch.arange(horizon + 1, device=setup.device).int() % PERIOD
 
     @classmethod
+    def layouts(cls, config: PlatformerConfig) -> dict[str, range]:
+        first = config.level_seed
+        return {"level_seed": range(first, first + max(config.levels, config.unseen_levels))}
+
+    @classmethod
     def blueprint(cls, config: PlatformerConfig) -> Blueprint:
         shortest = PROOF_STEPS_PER_SCREEN * config.screens
         if config.horizon < shortest:
