@@ -21,7 +21,7 @@ from farroom.api import (
     Transitions,
 )
 from farroom_agents.learners.learner import Learner
-from farroom_agents.parts.cells import CellFilter
+from farroom_agents.parts.cell_counts import CellCounter
 from farroom_agents.parts.episodic import FirstVisitGate
 from farroom_agents.parts.rewards import Bonus, BonusConfig, OnCells, Stream, task_stream
 from farroom_agents.presets import Preset, PresetConfig, kind_of, settings_for
@@ -139,9 +139,7 @@ def with_bonus(
 def _gate(config: BonusConfig, context: Context) -> FirstVisitGate | None:
     if config.first_visit_memory is None:
         return None
-    cells = None
-    if kind_of(context.spaces) == "ram":
-        cells = CellFilter(context.spaces, config.cell_size, context.copies, context.device)
+    cells = CellCounter(context, config.cell_size) if kind_of(context.spaces) == "ram" else None
     return FirstVisitGate(context, config.first_visit_memory, cells)
 
 

@@ -11,10 +11,9 @@ from pydantic import Field
 from torch import Tensor
 
 from farroom.api import Context, Spaces, Transitions
-from farroom_agents.bonuses.cell_counts import CellCounter
 from farroom_agents.bonuses.cts import CTS
 from farroom_agents.bonuses.simhash import SimHash
-from farroom_agents.parts.cells import CellFilter
+from farroom_agents.parts.cell_counts import CellCounter
 from farroom_agents.parts.networks import frame_shape, newest_frame
 from farroom_agents.parts.rewards import Bonus, BonusConfig
 from farroom_agents.presets import kind_of
@@ -49,8 +48,7 @@ class Counts(Bonus):
         shape = frame_shape(context.spaces)
         self.counter: CTS | SimHash | CellCounter
         if config.counter == "cells":
-            cells = CellFilter(context.spaces, config.cell_size, context.copies, context.device)
-            self.counter, self.capturable = CellCounter(cells), False
+            self.counter, self.capturable = CellCounter(context, config.cell_size), False
         elif config.counter == "cts":
             self.counter = CTS(shape, context.device)
         else:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from farroom.api import Spaces, Stateful, Transitions
-from farroom_agents.parts.contingency import Contingency
+from farroom_agents.parts.contingency import Contingency, information_about
 
 STEADY_RATE = 5e-4
 """A byte that changes at more than this share of the first steps is left out."""
@@ -20,6 +20,8 @@ RESTLESS_GAP, RESTLESS_CHANGES, RESTLESS_MEMORY = 30, 60, 40_000
 standing still. Changing often is no test: the room does, when the agent paces in a doorway."""
 PROGRESS_SHARE = 0.1
 """A byte that changes at this share of the rewarded steps records progress, not a place."""
+MOST_DUPLICATES, LEAST_DUPLICATES = 0.04, 40
+"""A byte is dropped if it alone tells apart more than this share of the cells, and this many."""
 
 
 class CellFilter(Stateful):
@@ -28,7 +30,16 @@ class CellFilter(Stateful):
     Both are empty until the calibration ends. After that, they only ever lose bytes.
     """
 
-    saved = ("masks", "_contingency", "_is_position", "_idle", "_restless", "_paid", "_rewards")
+    saved = (
+        "masks",
+        "_contingency",
+        "_is_position",
+        "_idle",
+        "_restless",
+        "_paid",
+        "_rewards",
+        "_factors",
+    )
 
     def __init__(self, spaces: Spaces, cell_size: int, copies: int, device: torch.device) -> None:
         (size,) = spaces.shape
@@ -40,6 +51,8 @@ class CellFilter(Stateful):
         """Steps since each byte last changed."""
         self._restless, self._paid = torch.zeros(2, size, device=device)
         self._rewards = torch.zeros((), device=device)
+        # Small enough that a sum of bytes times these is exact in float64.
+        self._factors = torch.randint(1 << 36, (size,), device=device).double()
 
     @property
     def calibrated(self) -> bool:
@@ -55,6 +68,33 @@ class CellFilter(Stateful):
             restless, progress = self._count_restless(changed), self._count_paid(changed, batch)
             dropped = torch.stack([restless, restless | progress]) & ~self._is_position
             self.masks.masked_fill_(dropped, 0)
+
+    def hashes(self, rows: Tensor, masks: Tensor) -> Tensor:
+        """[N, bytes], [M, bytes] -> [M, N]."""
+        return ((rows & masks[:, None]).double() @ self._factors).long()
+
+    def drop_duplicating_bytes(self, examples: Tensor) -> None:
+        """Drop the byte, of cells and of places, that most repeats what is known in a new variant.
+
+        Such a byte remembers, say, where an enemy stood when its room was left. A room or a key
+        changes several bytes at once, and so none of them alone. The byte that tells most of the
+        position is kept in any case, and so is the one that follows rewards most.
+        """
+        for kind, mask in enumerate(self.masks):
+            rows = (examples & mask).unique(dim=0).long()
+            varies = (rows != rows[0]).any(0) & ~self._is_position
+            if not varies.any():
+                continue
+            (candidates,) = varies.nonzero(as_tuple=True)
+            values, factors = rows[:, candidates], self._factors.long()
+            without = ((rows * factors).sum(1, keepdim=True) - values * factors[candidates]).T
+            duplicates = (without.sort().values.diff() == 0).sum(1)
+            positions, position = rows[:, self._is_position].unique(dim=0, return_inverse=True)
+            duplicates[information_about(position, values, len(positions), 256).argmax()] = 0
+            if (paid := self._paid[candidates]).max() > PROGRESS_SHARE * self._rewards:
+                duplicates[paid.argmax()] = 0
+            if duplicates.max() > max(LEAST_DUPLICATES, MOST_DUPLICATES * len(rows)):
+                self.masks[kind:, candidates[duplicates.argmax()]] = 0
 
     def cells(self, batch: Transitions) -> Transitions:
         mask = self.masks[0]

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from farroom.api import Context, Spaces, Stateful, Transitions
 from farroom_agents.parts.batches import in_pieces
-from farroom_agents.parts.cells import CellFilter
+from farroom_agents.parts.cell_counts import CellCounter
 from farroom_agents.parts.fingerprints import Fingerprints
 from farroom_agents.parts.networks import frame_shape, newest_frame
 
@@ -75,16 +75,16 @@ class FirstVisitGate(Stateful):
     alive. Paid once, it makes each episode go as far as it can (Zhang et al., 2021).
     """
 
-    saved = ("visits", "filter")
+    saved = ("visits", "cells")
 
-    def __init__(self, context: Context, steps: int, cell_filter: CellFilter | None) -> None:
+    def __init__(self, context: Context, steps: int, cells: CellCounter | None) -> None:
         self.visits = FirstVisits(context.spaces, steps, context.copies, context.device)
-        self.filter = cell_filter
+        self.cells = cells
 
     def __call__(self, batch: Transitions) -> Tensor:
         """[T, B], for each new batch in turn."""
-        if self.filter:
-            self.filter.observe(batch)
-            batch = self.filter.cells(batch)
+        if self.cells:
+            self.cells.add(batch)
+            batch = self.cells.filter.cells(batch)
         self.visits.observe(batch)
         return self.visits.novelty(batch)

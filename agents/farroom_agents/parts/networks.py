@@ -16,6 +16,9 @@ from farroom_agents.presets import SMALLEST_SCREEN, PresetConfig
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 
+LEAST_HALF_ROWS = 64
+"""With fewer rows, casting a dense layer's weights to bfloat16 takes longer than it saves."""
+
 
 class NetworkConfig(PresetConfig):
     preset = "network"
@@ -152,7 +155,7 @@ class Network(MixedPrecision):
         self._head = (last,)
 
     def forward(self, observation: Tensor) -> Tensor:
-        if self.mixed_precision:
+        if self.mixed_precision and (observation.dim() == 4 or len(observation) >= LEAST_HALF_ROWS):
             with self.precision(observation):
                 features = self._features(observation, torch.bfloat16).float()
         else:

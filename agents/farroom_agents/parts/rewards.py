@@ -17,7 +17,7 @@ from farroom.api import (
     Stateful,
     Transitions,
 )
-from farroom_agents.parts.cells import CellFilter
+from farroom_agents.parts.cell_counts import CellCounter
 from farroom_agents.parts.episodic import FirstVisitGate
 from farroom_agents.parts.normalisation import ReturnScale
 from farroom_agents.presets import PresetConfig
@@ -83,7 +83,7 @@ class Stream(Stateful):
 
     @property
     def capturable(self) -> bool:
-        return self.source.capturable and not (self.gate and self.gate.filter)
+        return self.source.capturable and not (self.gate and self.gate.cells)
 
     def learn(self, batch: Transitions) -> tuple[Tensor, Diagnostics]:
         """Take in a new batch. Returns its scaled, unweighted rewards [T, B]."""
@@ -186,14 +186,13 @@ class Bonus(RewardSource):
 class OnCells(RewardSource):
     """A bonus that is shown cells in place of whole memories. It pays 0 until they are known."""
 
-    saved = ("bonus", "filter")
+    saved = ("bonus", "_counter")
     capturable = False
 
     def __init__(self, bonus: Bonus) -> None:
         self.bonus, self.memoryless, context = bonus, bonus.memoryless, bonus.context
-        self.filter = CellFilter(
-            context.spaces, bonus.config.cell_size, context.copies, context.device
-        )
+        self._counter = CellCounter(context, bonus.config.cell_size)
+        self.filter = self._counter.filter
         self._latest: tuple[Transitions, Transitions] | None = None
 
     def _cells(self, batch: Transitions) -> Transitions:
@@ -202,7 +201,7 @@ class OnCells(RewardSource):
         return self.filter.cells(batch)
 
     def observe(self, batch: Transitions) -> None:
-        self.filter.observe(batch)
+        self._counter.add(batch)
         self._latest = None
         if self.filter.calibrated:
             self._latest = batch, self._cells(batch)

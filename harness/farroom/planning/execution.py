@@ -14,7 +14,7 @@ from farroom.planning.agents import ResolvedAgent
 from farroom.planning.releases import is_built_in
 from farroom.planning.tasks import Task
 
-LEAST_COMPILED_STEPS = 10_000_000
+LEAST_COMPILED_STEPS = 5_000_000
 """From this budget on, one trial saves about what compiling costs with a cold cache."""
 
 

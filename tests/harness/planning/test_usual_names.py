@@ -51,7 +51,7 @@ def test_another_librarys_name_is_translated(key, meant):
 @pytest.mark.parametrize(
     "key",
     [
-        "agents.ppo.learning_starts",
+        "agents.ppo.buffer_size",
         "agents.dqn.total_timesteps",
         "agents.bc.gamma",
         "tasks.maze.num_envs",

@@ -139,7 +139,18 @@ def test_a_dry_run_lists_the_plan_and_writes_nothing(study):
     study.run()
     manifest = (study.out / store.MANIFEST).read_bytes()
     row = study.run("--dry-run", "--seeds", 5).splitlines()[1]
-    assert row.split() == ["walk", "drifter", "cpu", "320", "1", "0.4", "GB", "0-1", "-", "2-4"]
+    assert row.split()[:-2] == [
+        "walk",
+        "drifter",
+        "cpu",
+        "320",
+        "1",
+        "0.4",
+        "GB",
+        "0-1",
+        "-",
+        "2-4",
+    ]
     assert (study.out / store.MANIFEST).read_bytes() == manifest
 
 

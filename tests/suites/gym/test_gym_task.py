@@ -262,7 +262,7 @@ def test_only_drawing_asks_for_a_render_mode_and_the_constructor_need_not_take_i
             self.picture = IMAGE if render_mode else None
 
     config, cpu = GymConfig(id=register(Prepared if takes_it else Plain)), torch.device("cpu")
-    assert GymTask(config, Setup(1, 0, cpu))._envs[0].render_mode is None
+    assert GymTask(config, Setup(1, 0, cpu))._own.envs[0].render_mode is None
     env = GymTask(config, Setup(1, 0, cpu, rendering=True))
     env.reset()
     assert np.array_equal(env.render(), IMAGE)

@@ -8,29 +8,29 @@ of one that was only never entered with this score.
 import torch
 from torch import Tensor
 
-from farroom.api import Stateful, Transitions
+from farroom.api import Context, Stateful, Transitions
 from farroom_agents.parts.cells import CellFilter
 
 TABLE = 1 << 19
+STEPS_BETWEEN_CHECKS = 8192
 
 
 class CellCounter(Stateful):
     """It keeps one example of each cell, from which it recounts when the filter drops a byte."""
 
-    saved = ("filter", "counts", "examples", "_factors")
+    saved = ("filter", "counts", "examples", "_unchecked")
 
-    def __init__(self, cell_filter: CellFilter) -> None:
-        self.filter = cell_filter
-        masks = cell_filter.masks
+    def __init__(self, context: Context, cell_size: int) -> None:
+        self.filter = CellFilter(context.spaces, cell_size, context.copies, context.device)
+        masks = self.filter.masks
         self.counts = torch.zeros(2, TABLE, dtype=torch.int32, device=masks.device)
         """Of cells, and of places."""
         self.examples = masks.new_empty(0, masks.shape[1])
-        # Small enough that a sum of bytes times these is exact in float64.
-        self._factors = torch.randint(1 << 36, (masks.shape[1],), device=masks.device).double()
+        self._unchecked = 0
 
     def _buckets(self, rows: Tensor, masks: Tensor) -> Tensor:
         """[N, bytes] -> [2, N]."""
-        return (((rows & masks[:, None]).double() @ self._factors).long() >> 8) & (TABLE - 1)
+        return (self.filter.hashes(rows, masks) >> 8) & (TABLE - 1)
 
     def _count(self, rows: Tensor, visits: Tensor) -> None:
         buckets = self._buckets(rows, self.filter.masks)
@@ -48,6 +48,10 @@ class CellCounter(Stateful):
         self.filter.observe(batch)
         if not self.filter.calibrated:
             return
+        self._unchecked += batch.reward.numel()
+        if self._unchecked >= STEPS_BETWEEN_CHECKS and len(self.examples):
+            self.filter.drop_duplicating_bytes(self.examples)
+            self._unchecked = 0
         if not torch.equal(masks, self.filter.masks):
             examples, self.examples = self.examples, self.examples[:0]
             visits = self.counts[0].take(self._buckets(examples, masks)[0])
