@@ -54,7 +54,7 @@ PRESETS: Mapping[str, Preset] = {
         "vector": {"copies": 16, "learning_rate": 3e-3, "entropy_weight": 0.005},
         "pixels": {"copies": 32, "rollout": 64, "batch_size": 256, "entropy_weight": 0.005},
         "ram": _PPO_ATARI | _RAM_NETWORK | {"learning_rate": 7e-4, "clip": 0.2, "gae_lambda": 0.9},
-        "screen": _PPO_ATARI,
+        "screen": _PPO_ATARI | {"bfloat16": "auto"},
         "other": {"epochs": 10, "batch_size": 256, "reward_scaling": "normalised"},
     },
     "ppo-recurrent": {"vector": {"copies": 64, "rollout": 32, "width": 64}},

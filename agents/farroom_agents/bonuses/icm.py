@@ -22,7 +22,7 @@ from farroom.api import Context, Diagnostics, Spaces
 from farroom_agents.bonuses.prediction import PredictionBonus, PredictionConfig, squared_error
 from farroom_agents.parts.actions import as_input
 from farroom_agents.parts.inverse import InverseModel
-from farroom_agents.parts.networks import mlp
+from farroom_agents.parts.networks import mlp, set_precision
 from farroom_agents.parts.optimiser import Optimiser
 
 
@@ -48,6 +48,7 @@ class ICM(PredictionBonus):
         spaces, width, features = context.spaces, config.bonus_width, config.features
         super().__init__(config, context, mlp(features + spaces.actions, width, features))
         self.feature_model = InverseModel(spaces, width, features, config.input_cost)
+        set_precision(self.feature_model, config, context)
         self.feature_optimiser = Optimiser(
             self.feature_model.to(context.device), config.feature_learning_rate
         )

@@ -14,6 +14,7 @@ class SB3PPOConfig(OutsideConfig, PPOConfig):
     lacks = (
         "layer_norm",
         "calibrate_ram",
+        "bfloat16",
         "clip_gradients",
         "adam_epsilon",
         "warm_up",
