@@ -1,6 +1,7 @@
 """Making an agent of a learner and a reward source."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import torch
@@ -22,8 +23,9 @@ from farroom.api import (
 )
 from farroom_agents.learners.learner import Learner
 from farroom_agents.parts.cell_counts import CellCounter
+from farroom_agents.parts.cell_inputs import OnCells, code_spaces
 from farroom_agents.parts.episodic import FirstVisitGate
-from farroom_agents.parts.rewards import Bonus, BonusConfig, OnCells, Stream, task_stream
+from farroom_agents.parts.rewards import Bonus, BonusConfig, RewardSource, Stream, task_stream
 from farroom_agents.presets import Preset, PresetConfig, kind_of, settings_for
 
 
@@ -109,17 +111,22 @@ def with_bonus(
         def unsuitable(cls, config: Any, spaces: Spaces) -> str | None:
             if config.bonus_input == "cell" and kind_of(spaces) != "ram":
                 return 'bonus_input = "cell" needs RAM'
-            return learner.unsuitable(config, spaces) or bonus.unsuitable(config, spaces)
+            shown = code_spaces(spaces) if config.bonus_input == "cell" else spaces
+            return learner.unsuitable(config, spaces) or bonus.unsuitable(config, shown)
 
         @classmethod
         def memory_bytes(cls, config: Any, spaces: Spaces, budget: int) -> int:
             return learner.memory_bytes(config, spaces, budget) + bonus.memory_bytes(config, spaces)
 
         def __init__(self, config: Any, context: Context) -> None:
-            source = bonus(config, context)
+            source: RewardSource
+            if config.bonus_input == "cell":
+                source = OnCells(partial(bonus, config), context, config.cell_size)
+            else:
+                source = bonus(config, context)
             stream = Stream(
                 "bonus",
-                OnCells(source) if config.bonus_input == "cell" else source,
+                source,
                 context,
                 weight=config.bonus_weight,
                 discount=config.bonus_discount if apart else config.discount,

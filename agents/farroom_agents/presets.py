@@ -128,7 +128,7 @@ PRESETS: Mapping[str, Preset] = {
     "hac": {"any": {"copies": 16}},
     "sb3-dqn": {"any": {"action_gap": 0.0, "double": False}},
     # Bonuses.
-    "bonus": {"ram": {"bonus_memory": 16_384}},
+    "bonus": {"ram": {"bonus_memory": 8192}},
     "bonus return": {
         "ram": {"bonus_discount": 0.985, "bonus_episodic": True, "first_visit_memory": 1024}
     },
@@ -139,15 +139,15 @@ PRESETS: Mapping[str, Preset] = {
         "other": {"standardise": True},
     },
     "prediction": {
-        "ram": {"bonus_input": "cell", "bonus_learning_rate": 2.5e-4, "bonus_batch_size": 64},
+        "ram": {"bonus_input": "cell", "bonus_learning_rate": 5e-4, "bonus_batch_size": 64},
         "screen": {"bonus_width": 512, "bonus_learning_rate": 1e-4, "bonus_batch_size": 64},
     },
-    "rnd": {"ram": {"features": 128}, "screen": {"features": 512}},
-    "icm": {"ram": {"features": 128}, "screen": {"features": 288}},
+    "rnd": {"ram": {"features": 64}, "screen": {"features": 512}},
+    "icm": {"screen": {"features": 288}},
     "subspace": {kind: {"resolution": 8.0} for kind in ("pixels", "ram", "screen")},
     # Pairs of a learner and a bonus.
-    "dqn-count": {"any": {"bonus_scaling": "raw"}, "ram": {"bonus_weight": 1.5}},
-    "dqn-rnd": {"vector": {"bonus_weight": 0.5}},
+    "dqn-count": {"any": {"bonus_scaling": "raw"}, "ram": {"bonus_weight": 2.0}},
+    "dqn-rnd": {"vector": {"bonus_weight": 0.5}, "ram": {"bonus_weight": 1.5}},
     "ppo-rnd": {
         # The predictor's error falls a thousandfold on so small a world. Divided by the deviation
         # of all returns, as in the paper, the bonus would sink below the noise of the values.

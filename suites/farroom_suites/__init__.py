@@ -16,8 +16,8 @@ _ENVIRONMENTS = {
     "sentences": "sentences.environment:Sentences",
 }
 _SUITES = (
-    *("atari-hard", "gpu", "imitation", "minigrid", "montezuma", "montezuma-ram", "noisy-tv"),
-    *("platformer", "quick", "regression", "sparse-reward"),
+    *("atari-hard", "atari-hard-ram", "gpu", "imitation", "minigrid", "montezuma"),
+    *("montezuma-ram", "noisy-tv", "platformer", "quick", "regression", "sparse-reward"),
 )
 
 CATALOGUE = {

@@ -12,13 +12,16 @@ from farroom_agents.bonuses.counts import Counts
 from farroom_agents.bonuses.rnd import RND
 from farroom_agents.composition import with_bonus
 from farroom_agents.learners.ppo import PPO
+from farroom_agents.parts.cell_counts import CellCounter
+from farroom_agents.parts.cell_inputs import OnCells
 from farroom_agents.parts.cells import CellFilter
 from farroom_agents.parts.contingency import CALIBRATION_STEPS, Contingency, mutual_information
 from farroom_agents.parts.encoders import CalibratedEncoder
+from farroom_agents.parts.episodic import FirstVisitGate
 from farroom_agents.parts.exploration import Exploration, ExplorationConfig
 from farroom_agents.parts.priorities import BestEpisodes, NoveltyPriority
 from farroom_agents.parts.replay import Replay
-from farroom_agents.parts.rewards import Bonus, BonusConfig, OnCells
+from farroom_agents.parts.rewards import Bonus, BonusConfig
 from farroom_suites.envs.atari.environment import Atari
 from tests.trials import CPU, context_for, start, transitions
 
@@ -78,6 +81,27 @@ def test_a_byte_is_dropped_for_changing_by_itself_but_not_for_changing_as_the_ag
     assert cells.masks[:, [ROOM, SCORE, ENEMY]].tolist() == [[255, 255, 0], [255, 0, 0]]
 
 
+def test_a_byte_that_only_repeats_known_places_is_dropped_and_a_room_is_not():
+    cells = CellFilter(RAM, 8, 2, CPU)
+    cells.observe(wandering())
+    examples = torch.zeros(2, 3, 25, 8, dtype=torch.uint8)
+    examples[..., ROOM] = torch.arange(2)[:, None, None]
+    examples[..., ENEMY] = torch.arange(3)[:, None]
+    examples[..., X] = 8 * torch.arange(25)
+    examples[1, :, :5, Y] = 8  # The two rooms share most positions, but not all.
+    for _ in range(3):
+        cells.drop_duplicating_bytes(examples.flatten(0, 2))
+    assert cells.masks[:, [ROOM, ENEMY]].tolist() == [[255, 0], [255, 0]]
+
+
+def test_a_gated_bonus_is_paid_once_for_each_cell_of_an_episode():
+    context = context_for(RAM)
+    gate = FirstVisitGate(context, 16, CellCounter(context, 8))
+    gate(wandering()._replace(terminated=torch.ones(CALIBRATION_STEPS // 2, 2, dtype=torch.bool)))
+    batch = steps_between({}, {X: 8}, {X: 9, TIMER: 5}, {}, {ROOM: 1}, {X: 8})
+    assert gate(batch)[:, 0].tolist() == [True, False, False, True, False]
+
+
 def counting():
     bonus = Counts(Counts.Config(counter="cells"), context_for(RAM))
     bonus.observe(wandering())
@@ -104,7 +128,7 @@ def test_a_new_score_makes_a_known_room_less_novel_than_a_new_room():
 
 
 def test_a_bonus_on_cells_is_blind_to_timers_and_not_to_rooms():
-    bonus = OnCells(RND(RND.Config(bonus_input="cell"), context_for(RAM)))
+    bonus = OnCells(lambda context: RND(RND.Config(), context), context_for(RAM), 8)
     assert not bonus.reward(wandering(3)).any()
     bonus.observe(wandering())
     changes = ({}, {TIMER: 9, NOISE: 77}, {ROOM: 1})

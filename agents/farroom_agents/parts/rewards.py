@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
-import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
@@ -17,7 +16,6 @@ from farroom.api import (
     Stateful,
     Transitions,
 )
-from farroom_agents.parts.cell_counts import CellCounter
 from farroom_agents.parts.episodic import FirstVisitGate
 from farroom_agents.parts.normalisation import ReturnScale
 from farroom_agents.presets import PresetConfig
@@ -181,36 +179,3 @@ class Bonus(RewardSource):
     def memory_bytes(cls, config: Any, spaces: Spaces) -> int:
         """A rough size of its large tables."""
         return 0
-
-
-class OnCells(RewardSource):
-    """A bonus that is shown cells in place of whole memories. It pays 0 until they are known."""
-
-    saved = ("bonus", "_counter")
-    capturable = False
-
-    def __init__(self, bonus: Bonus) -> None:
-        self.bonus, self.memoryless, context = bonus, bonus.memoryless, bonus.context
-        self._counter = CellCounter(context, bonus.config.cell_size)
-        self.filter = self._counter.filter
-        self._latest: tuple[Transitions, Transitions] | None = None
-
-    def _cells(self, batch: Transitions) -> Transitions:
-        if self._latest and self._latest[0] is batch:  # An episodic bonus knows it by its identity.
-            return self._latest[1]
-        return self.filter.cells(batch)
-
-    def observe(self, batch: Transitions) -> None:
-        self._counter.add(batch)
-        self._latest = None
-        if self.filter.calibrated:
-            self._latest = batch, self._cells(batch)
-            self.bonus.observe(self._latest[1])
-
-    def reward(self, batch: Transitions) -> Tensor:
-        if not self.filter.calibrated:
-            return torch.zeros_like(batch.reward)
-        return self.bonus.reward(self._cells(batch))
-
-    def update(self, batch: Transitions) -> Diagnostics:
-        return self.bonus.update(self._cells(batch)) if self.filter.calibrated else {}

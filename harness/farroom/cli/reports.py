@@ -110,12 +110,15 @@ def export(
             "or outdated trials.",
         ),
     ] = False,
+    add: Annotated[
+        bool, Option("--add", help="Add the run's finished trials to those of the export.")
+    ] = False,
 ) -> None:
     """Save a run in a few small files, as reference results or as the gate's baseline."""
     from farroom.results.export import export
 
     with writing():
-        written = export(source, out, unfinished=unfinished, force=force)
+        written = export(source, out, unfinished=unfinished, force=force, add=add)
     size = sum(file.stat().st_size for file in out.iterdir() if file.is_file())
     print(f"Wrote {len(written.records):,} trials to {out} ({size / 1000:,.0f} kB)")
 

@@ -55,8 +55,12 @@ def distinct(visits: NDArray[np.int64] | None) -> int | None:
 
 
 @torch.no_grad()
-def mapped(atlas: Atlas, cells: NDArray[np.int64], agent: Agent) -> Visits:
+def mapped(
+    atlas: Atlas, cells: NDArray[np.int64], trained: EpisodeStatistics, agent: Agent
+) -> Visits:
     (entered,) = cells.nonzero()
+    assert trained.cells is not None
+    first_steps = trained.cells.first_step.clamp(max=trained.steps).cpu().numpy()
     seen = atlas.observations
     rewards = None
     if seen is not None and isinstance(agent, HasRecoveredReward):
@@ -66,4 +70,5 @@ def mapped(atlas: Atlas, cells: NDArray[np.int64], agent: Agent) -> Visits:
         counts=cells[entered].tolist(),
         boxes=atlas.boxes[entered].tolist(),
         rewards=None if rewards is None else rewards.tolist(),
+        first_steps=first_steps[entered].tolist(),
     )

@@ -305,7 +305,9 @@ class Trial:
             curve=curve,
             diagnostics=self.log.columns(),
             episodes=episode_table(counts, played, has_success=has_success),
-            visits=None if atlas is None or cells is None else mapped(atlas, cells, self.agent),
+            visits=None
+            if atlas is None or cells is None
+            else mapped(atlas, cells, counts, self.agent),
             atlas=atlas.picture if atlas else None,
             policy_state=self._policy_state(),
             episodes_restarted=self._episodes_restarted,

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import matplotlib
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from farroom.results.load import Results
 from farroom.results.sources import BOX
 from farroom.results.store import DamagedError
 
+MOMENTS = (0.1, 0.4, 1.0)
+"""The shares of the budget at which the pyramid of rooms is drawn."""
 STRIP = 2.5
 """A picture this many times wider than high gets half a row of the page, not a quarter."""
 
@@ -20,7 +22,7 @@ STRIP = 2.5
 @dataclass(frozen=True)
 class Map:
     kind: str
-    """`map` for visits, or `reward`."""
+    """`map` for visits, `reward`, or `rooms` for the places entered over time."""
     task: str
     agent: str
     png: bytes
@@ -44,12 +46,16 @@ def draw_maps(results: Results, tasks: list[str]) -> Iterator[Map]:
     pictures = {e.task: png for e in entries.values() if (png := e.source.atlas(e.record.task))}
     if not pictures:
         return
+    protocols = {entry.task: entry.record.protocol for entry in done}
+    budgets = {task: p["steps"] for task, p in protocols.items() if p.get("environment") == "atari"}
     for task, visits in results.visits.groupby("task", sort=False):
         if task in pictures:
-            yield from _task_maps(str(task), pictures[str(task)], visits[visits["width"] > 0])
+            drawn = visits[visits["width"] > 0]
+            yield from _task_maps(str(task), pictures[str(task)], drawn, budgets.get(str(task)))
 
 
-def _task_maps(task: str, png: bytes, visits: pd.DataFrame) -> Iterator[Map]:
+def _task_maps(task: str, png: bytes, visits: pd.DataFrame, budget: int | None) -> Iterator[Map]:
+    """With a budget, each agent also gets a strip of maps over time."""
     try:
         picture = Image.open(io.BytesIO(png)).convert("L")
     except OSError as error:
@@ -68,13 +74,28 @@ def _task_maps(task: str, png: bytes, visits: pd.DataFrame) -> Iterator[Map]:
     layers = pd.concat(
         [totals.assign(kind="map"), shares.reset_index(name="share").assign(kind="reward")]
     )
-    for (kind, agent), cells in layers.groupby(["kind", "agent"], sort=False):
+
+    def drawn(cells: pd.DataFrame) -> Image.Image:
         corners = cells[BOX].to_numpy(float)
         starts = (corners[:, :2] * scale).round()
         sizes = np.maximum(((corners[:, :2] + corners[:, 2:]) * scale).round() - starts, 1)
-        image = heat_map(
-            background, np.hstack([starts, sizes]).astype(int), cells["share"].to_numpy(float)
-        )
-        buffer = io.BytesIO()
-        image.convert("RGB").quantize(128, Image.Quantize.FASTOCTREE).save(buffer, "PNG")
-        yield Map(str(kind), task, str(agent), buffer.getvalue(), wide)
+        boxes = np.hstack([starts, sizes]).astype(int)
+        return heat_map(background, boxes, cells["share"].to_numpy(float))
+
+    for (kind, agent), cells in layers.groupby(["kind", "agent"], sort=False):
+        yield Map(str(kind), task, str(agent), _png(drawn(cells)), wide)
+    timed = visits[visits["first_step"] > 0]
+    for agent, cells in timed.groupby("agent", sort=False) if budget else ():
+        strip, seeds = Image.new("RGB", (len(MOMENTS) * size[0], size[1])), cells["seed"].nunique()
+        for place, step in enumerate(round(moment * (budget or 0)) for moment in MOMENTS):
+            entered = cells[cells["first_step"] <= step].groupby(BOX)["seed"].nunique() / seeds
+            panel = drawn(entered.reset_index(name="share"))
+            ImageDraw.Draw(panel).text((8, 6), f"{step:,} steps", "black", font_size=22)
+            strip.paste(panel, (place * size[0], 0))
+        yield Map("rooms", task, str(agent), _png(strip), wide=True)
+
+
+def _png(image: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    image.convert("RGB").quantize(128, Image.Quantize.FASTOCTREE).save(buffer, "PNG")
+    return buffer.getvalue()

@@ -52,9 +52,11 @@ def refuse_to_overwrite(run: Path, pairs: Iterable[TrialRecord] = ()) -> None:
     for pair in pairs:
         track = track_of(pair.grants)
         plots = {"intervals": [track], "profiles": [track], "curves": [pair.task], "throughput": []}
-        plots["diagnostics"] = [pair.task]
+        plots |= {"diagnostics": [pair.task], "frames": [pair.task]}
         names += [figure_name(kind, subjects, "svg") for kind, subjects in plots.items()]
-        names += [figure_name(kind, [pair.task, pair.agent], "png") for kind in ("map", "reward")]
+        names += [
+            figure_name(kind, [pair.task, pair.agent], "png") for kind in ("map", "reward", "rooms")
+        ]
     if (run / FIGURES).is_symlink() or not (run / FIGURES).is_dir():
         names.append(FIGURES)
     refuse_foreign((run / name for name in names), report_files(run).__contains__)

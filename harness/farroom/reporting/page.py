@@ -10,7 +10,7 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from farroom.reporting import answer, diagnostics, figures, sheets
+from farroom.reporting import answer, diagnostics, figures, published_curves, sheets
 from farroom.reporting.formats import Sheet
 from farroom.reporting.maps import draw_maps
 from farroom.reporting.outputs import FIGURES, PAGE, figure_name
@@ -32,6 +32,7 @@ class TaskSection:
     sheet: Sheet
     protocol: dict[str, Any]
     curves: str | None = None
+    published: str | None = None
     diagnostics: str | None = None
     maps: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
 
@@ -116,9 +117,10 @@ class Page:
 
     def _tasks(self) -> list[TaskSection]:
         results = self.tables.results
-        protocols = {e.task: e.record.protocol for e in results.entries if e.record.protocol}
+        records = {entry.task: entry.record for entry in results.entries}
+        records |= {e.task: e.record for e in results.entries if e.record.protocol}
         sections = {
-            task: TaskSection(task, sheet, protocols.get(task, {}))
+            task: TaskSection(task, sheet, records[task].protocol)
             for task, sheet in self.tables.task_sheets.items()
         }
         plotted = list(sections)[:MOST_PLOTTED_TASKS]
@@ -128,6 +130,8 @@ class Page:
                 metrics = [m for m in wanted if m in points and points[m].notna().any()][:4]
                 plot = figures.curves(points, metrics, self.styles)
                 sections[str(task)].curves = self._save_figure(plot, "curves", str(task))
+                if beside := published_curves.figure(records[str(task)], points, self.styles):
+                    sections[str(task)].published = self._save_figure(beside, "frames", str(task))
         for task, rows in results.diagnostics.groupby("task", sort=False):
             if task in plotted and (panels := diagnostics.figure(rows, self.styles)):
                 sections[str(task)].diagnostics = self._save_figure(

@@ -15,6 +15,7 @@ from farroom.errors import InputError
 from farroom.reporting.outputs import REPORT_INDEX, replace_report
 from farroom.reporting.tables import Tables
 from farroom.results import sources, store
+from farroom.results.joining import Joined
 from farroom.results.load import Results
 from farroom.results.records import TrialRecord
 from farroom.results.sources import ExportedRun, ExportIndex, Source, read_source
@@ -23,14 +24,19 @@ from farroom.writing.atomic import DRAFT_PREFIX
 from farroom.writing.guard import checksum, is_plain_file, unchanged_files
 
 
-def export(run: Path, out: Path, *, unfinished: bool = False, force: bool = False) -> Source:
+def export(
+    run: Path, out: Path, *, unfinished: bool = False, force: bool = False, add: bool = False
+) -> Source:
     """Write `run` to `out`, replacing an earlier export there, and return what was written.
 
     `force` allows it to replace an export of another suite or of more trials, or with outdated
-    trials. It never allows overwriting a file that farroom did not write.
+    trials. It never allows overwriting a file that farroom did not write. With `add`, the run's
+    finished trials join those of the export.
     """
     source = read_source(run)
     destination = Destination(out)
+    if add:
+        source = Joined(source, ExportedRun(out) if destination.earlier else None)
     open_trials = [r for r in source.records if r.status in ("failed", "interrupted")]
     if open_trials and not unfinished:
         first = open_trials[0]
@@ -40,7 +46,7 @@ def export(run: Path, out: Path, *, unfinished: bool = False, force: bool = Fals
         )
     if not source.records:
         raise InputError(f"{run}: holds no trials")
-    if destination.earlier and not force and (loss := _loss(ExportedRun(out), source)):
+    if destination.earlier and not force and (loss := _loss(ExportedRun(out), source, run)):
         raise InputError(f"{loss} To replace the export in {out} all the same, pass --force.")
     destination.write(source)
     return read_source(out)
@@ -75,7 +81,7 @@ def _earlier_data(out: Path) -> set[Path]:
     return set()
 
 
-def _loss(baseline: ExportedRun, new: Source) -> str | None:
+def _loss(baseline: ExportedRun, new: Source, run: Path) -> str | None:
     """Why `new` would be a worse baseline than the one that it replaces, if it would."""
     if (suite := new.records[0].suite) != baseline.index.suite:
         return f"{new.path} holds the suite {suite!r}, and the export {baseline.index.suite!r}."
@@ -89,7 +95,7 @@ def _loss(baseline: ExportedRun, new: Source) -> str | None:
             f"{len(before)} task-agent pairs, such as {fewer[0]} "
             f"({after[fewer[0]]} against {before[fewer[0]]})."
         )
-    if outdated := [record for record in with_outdated_marked(new) if record.outdated]:
+    if outdated := [record for record in with_outdated_marked(read_source(run)) if record.outdated]:
         first = outdated[0]
         return (
             f"{new.path}: {len(outdated)} trials are outdated, such as {first.task}/{first.agent} "

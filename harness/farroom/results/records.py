@@ -74,6 +74,8 @@ class Visits(Record):
     boxes: list[tuple[int, int, int, int]]
     rewards: list[float] | None = None
     """The reward that inverse RL recovered for each cell."""
+    first_steps: list[int] | None = None
+    """When each was first entered. One that only the final evaluation entered has the last step."""
 
 
 class Provenance(Record):

@@ -52,8 +52,8 @@ class Source:
         return pd.DataFrame(columns=["trial", "step", "iteration"])
 
     def visits(self) -> pd.DataFrame:
-        """trial, cell, count, any recovered reward, and the cell's box in the task's picture."""
-        return pd.DataFrame(columns=["trial", "cell", "count", "reward", *BOX])
+        """trial, cell, count, any recovered reward, first_step, and the cell's box in the atlas."""
+        return pd.DataFrame(columns=["trial", "cell", "count", "reward", "first_step", *BOX])
 
     def atlas(self, task: str) -> bytes | None:
         """The task's picture, as a PNG."""
@@ -88,9 +88,10 @@ class RunFolder(Source):
         rows = []
         for trial, file in self._files(store.VISITS):
             visits = store.read_record(file, Visits)
-            rewards = visits.rewards or [math.nan] * len(visits.cells)
-            entries = zip(visits.cells, visits.counts, rewards, visits.boxes, strict=True)
-            rows += [(trial, cell, count, reward, *box) for cell, count, reward, box in entries]
+            unknown = [math.nan] * len(visits.cells)
+            fields = visits.cells, visits.counts, visits.rewards or unknown
+            entries = zip(*fields, visits.first_steps or unknown, visits.boxes, strict=True)
+            rows += [(trial, *entry, *box) for *entry, box in entries]
         return pd.DataFrame(rows, columns=super().visits().columns)
 
     @cached_property

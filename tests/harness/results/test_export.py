@@ -31,6 +31,27 @@ def test_an_export_gives_the_runs_own_tables(run, tmp_path):
     assert not {"policy.pt", "log.txt"} & set(contents(tmp_path / "out"))
 
 
+def test_adding_keeps_the_other_pairs_with_their_episodes(run, tmp_path):
+    out = tmp_path / "out"
+    export(run, out, add=True)
+    export(write_run(tmp_path / "b", cell("t", "b", [2, 3]), extras=True), out, add=True)
+    export(write_run(tmp_path / "a", cell("t", "a", [7]), extras=True), out, add=True)
+    results = load(out)
+    expected = [["a", 1, 0.5], ["a", 2, 1], ["b", 0, 2], ["b", 1, 3], ["a", 0, 7]]
+    for table in (results.trials, results.episodes):
+        assert table[["agent", "seed", "score"]].to_numpy().tolist() == expected
+
+
+def test_adding_never_mixes_two_versions_of_an_agent_or_loses_seeds_unasked(run, tmp_path):
+    out = tmp_path / "out"
+    export(run, out)
+    changed = write_run(tmp_path / "new", cell("t", "a", [7], agent_id="changed"))
+    with pytest.raises(InputError, match="fewer finished seeds"):
+        export(changed, out, add=True)
+    export(changed, out, add=True, force=True)
+    assert load(out).trials["score"].tolist() == [7]
+
+
 def test_exporting_twice_gives_the_same_bytes(run, tmp_path):
     export(run, tmp_path / "one")
     export(run, tmp_path / "two")
