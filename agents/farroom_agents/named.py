@@ -13,7 +13,7 @@ from farroom_agents.learners.ppo import PPO
 from farroom_agents.presets import PRESETS
 
 DQNCount = with_bonus(DQN, Counts, PRESETS["dqn-count"])
-DQNICM = with_bonus(DQN, ICM)
+DQNICM = with_bonus(DQN, ICM, PRESETS["dqn-icm"])
 DQNRND = with_bonus(DQN, RND, PRESETS["dqn-rnd"])
 PPOCount = with_bonus(PPO, Counts)
 PPOICM = with_bonus(PPO, ICM)

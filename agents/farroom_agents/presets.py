@@ -139,7 +139,7 @@ PRESETS: Mapping[str, Preset] = {
         "other": {"standardise": True},
     },
     "prediction": {
-        "ram": {"bonus_input": "cell", "bonus_learning_rate": 5e-4, "bonus_batch_size": 64},
+        "ram": {"bonus_input": "cell", "bonus_learning_rate": 1e-3, "bonus_share": 1.0},
         "screen": {"bonus_width": 512, "bonus_learning_rate": 1e-4, "bonus_batch_size": 64},
     },
     "rnd": {"ram": {"features": 64}, "screen": {"features": 512}},
@@ -147,6 +147,7 @@ PRESETS: Mapping[str, Preset] = {
     "subspace": {kind: {"resolution": 8.0} for kind in ("pixels", "ram", "screen")},
     # Pairs of a learner and a bonus.
     "dqn-count": {"any": {"bonus_scaling": "raw"}, "ram": {"bonus_weight": 2.0}},
+    "dqn-icm": {"ram": {"bonus_weight": 1.0}},
     "dqn-rnd": {"vector": {"bonus_weight": 0.5}, "ram": {"bonus_weight": 1.5}},
     "ppo-rnd": {
         # The predictor's error falls a thousandfold on so small a world. Divided by the deviation

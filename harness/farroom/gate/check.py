@@ -3,6 +3,7 @@
 Pairs match on task, protocol and agent name, never on the agent's settings or code.
 """
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -177,7 +178,10 @@ def _compare(key: Key, old: Side, new: Side, level: float) -> Comparison:
     changes, drops = [], []
     for metric, was, now, p in zip(metrics, before.T, after.T, p_values, strict=True):
         change = mean_of([now]).minus(mean_of([was]))
-        figures = (was.mean(), now.mean(), *map(float, (change.value, *change.interval())))
+        least, most = new.records[0].score_bounds or (None, None)
+        span = math.inf if metric == "rooms" or least is None or most is None else most - least
+        interval = np.clip(change.interval(), -span, span)
+        figures = (was.mean(), now.mean(), *map(float, (change.value, *interval)))
         detectable = regression.detectable_drop(was, now, level)
         changes.append((*key, metric, len(was), len(now), *figures, detectable, p, p <= level))
         if p <= level:

@@ -158,3 +158,12 @@ def test_the_command_gates_on_an_export_and_writes_markdown_and_junit(tmp_path, 
     case = ElementTree.parse(tmp_path / "gate.xml").find("testsuite/testcase")
     assert case.get("name") == "<a|b>&"
     assert "score fell" in case.find("failure").get("message")
+
+
+def test_a_changes_interval_stays_within_what_the_scores_allow(tmp_path):
+    for name, scores in (("old", [1] * 8), ("new", [0] * 6 + [1] * 2)):
+        rows = "".join(f"a,t,{seed},{score},0,1\n" for seed, score in enumerate(scores))
+        header = "agent,task,seed,score,min_possible_score,max_possible_score\n"
+        (tmp_path / f"{name}.csv").write_text(header + rows)
+    changes = check(tmp_path / "new.csv", tmp_path / "old.csv").changes
+    assert changes.iloc[0, 7:10].tolist() == pytest.approx([-0.75, -1, -0.363], abs=1e-3)
