@@ -53,7 +53,16 @@ PRESETS: Mapping[str, Preset] = {
     "ppo": {
         "vector": {"copies": 16, "learning_rate": 3e-3, "entropy_weight": 0.005},
         "pixels": {"copies": 32, "rollout": 64, "batch_size": 256, "entropy_weight": 0.005},
-        "ram": _PPO_ATARI | _RAM_NETWORK | {"learning_rate": 7e-4, "clip": 0.2, "gae_lambda": 0.9},
+        "ram": {
+            **_PPO_ATARI,
+            **_RAM_NETWORK,
+            "learning_rate": 7e-4,
+            "clip": 0.2,
+            "gae_lambda": 0.9,
+            # A rollout in which nothing is paid would otherwise be all noise, at full strength.
+            "normalise_advantages": False,
+            "entropy_weight": 0.002,
+        },
         "screen": _PPO_ATARI | {"bfloat16": "auto"},
         "other": {"epochs": 10, "batch_size": 256, "reward_scaling": "normalised"},
     },
@@ -177,6 +186,7 @@ PRESETS: Mapping[str, Preset] = {
         "any": {"reward_scaling": "normalised", "discount": 0.9},
         # A policy that stops trying the expert's action is never told of it.
         "discrete": {"entropy_weight": 0.06},
+        "ram": {"normalise_advantages": True},
         "vector": {"learning_rate": 1.5e-3, "discriminator_learning_rate": 3e-3},
         "other": {
             "width": 64,

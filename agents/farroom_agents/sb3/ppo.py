@@ -15,6 +15,7 @@ class SB3PPOConfig(OutsideConfig, PPOConfig):
         "layer_norm",
         "calibrate_ram",
         "bfloat16",
+        "normalise_advantages",
         "clip_gradients",
         "adam_epsilon",
         "warm_up",

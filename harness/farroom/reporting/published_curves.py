@@ -29,7 +29,7 @@ DASHES = {"DreamerV3": "--", "PPO": ":"}
 
 def figure(record: TrialRecord, points: pd.DataFrame, styles: figures.Styles) -> Figure | None:
     """One task's curves, if its game has published ones. `record` is any of its trials."""
-    game, skip = (record.protocol.get(f"env.{key}") for key in ("game", "frame_skip"))
+    game, skip = str(record.protocol.get("env.game")), record.protocol.get("env.frame_skip")
     if not skip or (game, "DreamerV3") not in CURVES or not points["step"].any():
         return None
     frames = points.assign(step=points["step"] * skip)

@@ -31,10 +31,11 @@ class Joined(Source):
         super().__init__(new.path, joined, new.claims, new.description)
 
     def _renumbered(self, table: str) -> pd.DataFrame:
-        frames, start = [], 0
+        frames: list[pd.DataFrame] = []
+        start = 0
         for source, trials in self._parts:
             numbers = {trial: start + place for place, trial in enumerate(trials)}
-            frame = getattr(source, table)()
+            frame: pd.DataFrame = getattr(source, table)()
             frame = frame[frame["trial"].isin(trials)]
             frames.append(frame.assign(trial=frame["trial"].map(numbers)))
             start += len(trials)

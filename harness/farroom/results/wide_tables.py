@@ -1,5 +1,6 @@
 """A table with one column of scores for each agent, as one row for each score."""
 
+import re
 from pathlib import Path
 
 from farroom.errors import InputError
@@ -8,6 +9,9 @@ from farroom.results.table_file import Table, read_table
 KEYS = ("task", "seed", "step")
 SHARED = (*KEYS, "suite", "track", "steps", "score_low", "score_high")
 """Columns that are not agents."""
+LONG_FORM = ("agent", "score", "algo", "algorithm", "method", "model")
+"""A table with one of these has a row for each agent, and other faults."""
+SUMMARIES = ("total", "sum", "mean", "average", "median", "iqm")
 
 
 def read_wide(path: Path) -> Table | None:
@@ -20,10 +24,21 @@ def read_wide(path: Path) -> Table | None:
             continue
     else:
         return None
-    agents = [name for name in table.columns if name not in SHARED and any(table.columns[name])]
-    agents = [name for name in agents if not name.startswith("unnamed:")]  # A pandas index.
-    if not agents or "agent" in table or "score" in table:
+    agents = [
+        name
+        for name, cells in table.columns.items()
+        if name not in SHARED
+        and not name.startswith("unnamed:")  # A pandas index.
+        and any(re.match(r"\W*\d", cell) for cell in cells)  # Not a column of remarks.
+    ]
+    if not agents or any(name in table for name in LONG_FORM):
         return None
+    totals = (
+        (row, f"task is {task!r}, which sums up other rows; delete it")
+        for row, task in enumerate(table.optional_texts("task"))
+        if task.lower().rstrip(":") in SUMMARIES
+    )
+    table.refuse(list(totals))
     if repeated := next((name for name in agents if table.header.count(name) > 1), None):
         raise InputError(f"{path}: two columns are called {table.spelling[repeated]}")
     try:

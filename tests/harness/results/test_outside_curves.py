@@ -38,7 +38,7 @@ def test_a_curve_gives_its_last_score_and_its_area(load, text):
 
 
 def test_a_wide_table_of_final_scores(load):
-    trials = load("task,PPO,RND\nmaze,0,0.5\nlevel,,1\n").trials
+    trials = load("task,PPO,RND,notes\nmaze,0,0.5,checked\nlevel,,1,\n").trials
     found = trials[["agent", "task", "score"]].to_numpy().tolist()
     assert found == [["PPO", "maze", 0], ["RND", "maze", 0.5], ["RND", "level", 1]]
 
@@ -49,7 +49,9 @@ def test_a_wide_table_of_final_scores(load):
         (LONG + "Mine,maze,0,50,0.3\n", "line 7: duplicate of line 4"),
         (LONG + "Mine,maze,0,,0.3\n", "line 7: step is empty"),
         (LONG + "Mine,maze,0,-5,0.3\n", "line 7: step is -5"),
-        ("algo,task,seed,return\nppo,maze,0,1\n", "no columns agent and score"),
+        ("algo,task,seed,return\nppo,maze,0,1\n", "no column agent, score"),
+        ("task,PPO\nmaze,1\nlevel,n/a\nMean,1\n", "line 4: task is 'Mean'"),
+        ("task,PPO\nmaze,1\nlevel,n/a\n", "line 3: ppo is 'n/a'"),
         ("task,seed,PPO,ppo\nmaze,0,1,1\n", "two columns are called"),
         ("task,seed,score\nmaze,0,1\n", "no column agent"),
     ],
