@@ -51,6 +51,11 @@ class _Sampled(Trial):
         if not self.resumable:  # Its whole training may be one iteration.
             self.sample()
 
+    @property
+    def learning_share(self) -> float:
+        clock = self._meter.clock
+        return clock.seconds("learning") / clock.training_seconds()
+
     def training_seconds(self) -> float:
         """The time taken so far, and what is left at the pace of the later samples."""
         started = perf_counter()
@@ -96,6 +101,8 @@ def trial_seconds(pair: PlannedPair, seconds: float) -> float:
     with closing(_Sampled(short, seconds)) as trial:
         setting_up = perf_counter() - started
         training = trial.training_seconds() / (1 if backend == spec.backend else COMPILED_SPEEDUP)
+        idle = min(1, getattr(config, "warm_up", 0) / spec.steps)
+        training *= 1 - idle * trial.learning_share
         marks = spec.evaluation.evaluation_marks * (trial.steps > 0) * _budget_used(trial)
         return setting_up + training + max(1, marks) * trial.evaluation_seconds() + STORING_SECONDS
 

@@ -91,9 +91,9 @@ class Atari(Environment):
         keys = [stream_seed(setup.seed, f"atari/{copy}") for copy in setup.numbers]
         self._groups: Sequence[LocalGroup | RemoteGroup]
         if setup.cores > 1:
-            self._buffer, self._groups = start_workers(
-                settings, keys, min(setup.cores, setup.copies)
-            )
+            # Beside a GPU, this process stays free to act on half a batch as the rest steps.
+            count, on_cpu = min(setup.cores, setup.copies), setup.device.type == "cpu"
+            self._buffer, self._groups = start_workers(settings, keys, count, share_work=on_cpu)
         else:
             self._buffer = np.zeros(setup.copies, STEP_RECORD)
             self._groups = [LocalGroup(settings, keys, self._buffer)]

@@ -7,6 +7,7 @@ workers' sockets. The buffer is an anonymous file, freed when its last user exit
 import itertools
 import mmap
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -21,7 +22,9 @@ from typing import IO, Any
 import numpy as np
 
 from farroom_suites.envs.atari.emulator import EmulatorSettings
-from farroom_suites.envs.atari.group import STEP_RECORD, EmulatorGroup, StepBuffer
+from farroom_suites.envs.atari.group import STEP_RECORD, EmulatorGroup, LocalGroup, StepBuffer
+
+SPIN_SECONDS = 0.005
 
 
 class RemoteGroup:
@@ -53,7 +56,7 @@ class RemoteGroup:
 
     def receive(self) -> Any:
         try:
-            return self._connection.recv()
+            return _next_message(self._connection)
         except (EOFError, ConnectionError):
             raise self._exit_error() from None
 
@@ -64,16 +67,33 @@ class RemoteGroup:
         return RuntimeError(f"the Atari worker for copies {copies} {cause}")
 
 
+def _next_message(connection: Connection) -> Any:
+    """Poll briefly before blocking.
+
+    In a virtual machine, Linux tends to wake a blocked process on its waker's core, where the two
+    then take turns.
+    """
+    deadline, waiting = time.perf_counter() + SPIN_SECONDS, select.poll()
+    waiting.register(connection, select.POLLIN)
+    while not waiting.poll(0) and time.perf_counter() < deadline:
+        os.sched_yield()
+    return connection.recv()
+
+
 def start_workers(
-    settings: EmulatorSettings, keys: Sequence[int], count: int
-) -> tuple[StepBuffer, list[RemoteGroup]]:
-    """Divide the copies evenly among `count` workers."""
+    settings: EmulatorSettings, keys: Sequence[int], count: int, *, share_work: bool
+) -> tuple[StepBuffer, list[LocalGroup | RemoteGroup]]:
+    """Divide the copies evenly among `count` groups. With `share_work`, the first is local."""
     edges = [len(keys) * worker // count for worker in range(count + 1)]
     with _anonymous_file() as memory:
         memory.truncate(len(keys) * STEP_RECORD.itemsize)
-        shares = itertools.starmap(range, itertools.pairwise(edges))
-        groups = [RemoteGroup(settings, keys, share, memory.fileno()) for share in shares]
-        return _map_buffer(memory.fileno()), groups
+        buffer, shares = _map_buffer(memory.fileno()), itertools.pairwise(edges[share_work:])
+        groups: list[LocalGroup | RemoteGroup] = [
+            RemoteGroup(settings, keys, range(*share), memory.fileno()) for share in shares
+        ]
+    if share_work:
+        groups.insert(0, LocalGroup(settings, keys[: edges[1]], buffer[: edges[1]]))
+    return buffer, groups
 
 
 def _anonymous_file() -> IO[bytes]:
@@ -109,7 +129,7 @@ def _serve(socket: int, memory: int, parent: int) -> None:
         settings, keys, copies = connection.recv()
         group = EmulatorGroup(settings, keys, _map_buffer(memory)[copies.start : copies.stop])
         while True:
-            method, arguments = connection.recv()
+            method, arguments = _next_message(connection)
             connection.send(getattr(group, method)(*arguments))
     except (EOFError, ConnectionError):
         return
