@@ -1,4 +1,4 @@
-"""Idle OpenMP threads must not spin on the cores of a trial's emulators.
+"""Idle OpenMP threads must not spin for long on the cores of a trial's emulators.
 
 With OMP_DISPLAY_ENV, GNU OpenMP prints the settings that it took as torch loaded it.
 """
@@ -24,12 +24,12 @@ def spin_counts(output):
     return set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", output))
 
 
-def test_the_command_line_loads_torch_without_spinning(study):
+def test_the_command_line_loads_torch_with_brief_spinning(study):
     command = [sys.executable, "-m", "farroom", "run", "suite.toml", "--dry-run"]
     done = subprocess.run(command, cwd=study.folder, capture_output=True, text=True, check=True)
-    assert spin_counts(done.stderr) == {"0"}
+    assert spin_counts(done.stderr) == {"5000"}
 
 
-def test_a_script_that_has_loaded_torch_runs_its_sweep_without_spinning(study, capsys):
+def test_a_script_that_has_loaded_torch_runs_its_sweep_with_brief_spinning(study, capsys):
     farroom.run(study.folder / "suite.toml", out=study.out, seeds=1, device="cpu", report=False)
-    assert spin_counts(capsys.readouterr().out) == {"0"}
+    assert spin_counts(capsys.readouterr().out) == {"5000"}

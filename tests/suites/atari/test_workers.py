@@ -58,7 +58,7 @@ def test_workers_give_the_same_steps_screens_and_states_as_one_process():
     alone = make(3, cores=1)
     actions = torch.randint(18, (60, 3), generator=torch.Generator().manual_seed(0))
     with with_workers(3, cores=2) as (shared, workers):
-        assert len(workers) == 2
+        assert len(workers) == 1
         assert torch.equal(alone.reset(), shared.reset())
         for index, action in enumerate(actions):
             if index == 10:
@@ -75,23 +75,23 @@ def test_workers_give_the_same_steps_screens_and_states_as_one_process():
 
 
 def test_workers_step_while_the_caller_is_not_waiting():
-    with with_workers(1, cores=2) as (env, (worker,)):
+    with with_workers(2, cores=2) as (env, (worker,)):
         env.reset()
         worker.suspend()
-        wait = env.step_later(torch.tensor([0]))
+        wait = env.step_later(torch.tensor([0, 0]))
         worker.resume()
         assert eventually(lambda: env._buffer["final_ram"].any())
-        assert wait().facts.room == 1
+        assert wait().facts.room.tolist() == [1, 1]
 
 
 def test_a_worker_outlasts_sigterm_but_its_death_is_a_clear_error():
-    with with_workers(1, cores=2) as (env, (worker,)):
+    with with_workers(2, cores=2) as (env, (worker,)):
         env.reset()
         worker.terminate()
-        assert env.state_dict()["counters"].tolist() == [[0, 0, 0]]
+        assert env.state_dict()["counters"].tolist() == [[0, 0, 0]] * 2
         worker.kill()
-        with pytest.raises(RuntimeError, match="worker for copies 0 to 0 was killed by signal 9"):
-            env.step(torch.tensor([0]))
+        with pytest.raises(RuntimeError, match="worker for copies 1 to 1 was killed by signal 9"):
+            env.step(torch.tensor([0, 0]))
 
 
 def test_workers_end_and_leave_no_shared_file_when_their_parent_is_killed():
@@ -99,7 +99,7 @@ def test_workers_end_and_leave_no_shared_file_when_their_parent_is_killed():
     with subprocess.Popen([sys.executable, "-c", TRAINER], **pipes) as trainer:
         fork = int(trainer.stdout.readline())
         workers = [child for child in psutil.Process(trainer.pid).children() if child.pid != fork]
-        assert len(workers) == 2
+        assert len(workers) == 1
         if sys.platform == "linux":
             maps = Path(f"/proc/{workers[0].pid}/maps").read_text().splitlines()
             writable = [line for line in maps if " rw-s " in line]
