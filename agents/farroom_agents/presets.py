@@ -156,7 +156,8 @@ PRESETS: Mapping[str, Preset] = {
     "subspace": {kind: {"resolution": 8.0} for kind in ("pixels", "ram", "screen")},
     # Pairs of a learner and a bonus.
     "dqn-count": {"any": {"bonus_scaling": "raw"}, "ram": {"bonus_weight": 2.0}},
-    "dqn-icm": {"ram": {"bonus_weight": 1.0}},
+    # Crossing into the next cell stays hard to predict, so an ungated bonus pays for pacing.
+    "dqn-icm": {"ram": {"bonus_weight": 0.4, "first_visit_memory": 1024}},
     "dqn-rnd": {"vector": {"bonus_weight": 0.5}, "ram": {"bonus_weight": 1.5}},
     "ppo-rnd": {
         # The predictor's error falls a thousandfold on so small a world. Divided by the deviation

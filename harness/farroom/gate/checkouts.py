@@ -36,7 +36,9 @@ def checkouts(against: str, scratch: Path) -> tuple[Checkout, Checkout]:
         ) from None
     copy = scratch / "checkout"
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(copy, filter="tar")
+        # Python has filters only from 3.11.4.
+        files.extraction_filter = getattr(tarfile, "tar_filter", None)
+        files.extractall(copy)
     folder = copy / here.relative_to(root)
     folder.mkdir(parents=True, exist_ok=True)
     return Checkout(root, here), Checkout(copy, folder)

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from farroom.reporting.figures import WIDTH, Styles, line_style, short
 
-COLUMNS, MOST_PANELS, POINTS = 5, 20, 50
+COLUMNS, MOST_PANELS, POINTS = 5, 40, 50
 LABELS = ["task", "agent", "seed", "step", "iteration"]
 WIDE_RANGE = 300
 """A positive diagnostic whose values differ by this factor gets a log scale."""

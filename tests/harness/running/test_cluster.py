@@ -107,6 +107,19 @@ def test_a_cluster_that_loses_a_node_gives_the_local_results(tmp_path, on_loopba
         assert "about to divide" in log.read_text()
 
 
+@pytest.mark.slow
+def test_a_search_on_a_cluster_finds_what_a_local_one_does(tmp_path, on_loopback):
+    suite = TOY_SUITE + "[agents.ppo]\ncopies = 4\nwidth = 16\nrollout = 8\n"
+    local, remote = Study(tmp_path / "local", suite), Study(tmp_path / "remote", suite)
+    words = ["tune", "suite.toml", "--agents=ppo", "--trials=5", "--seeds=1", "--out=out"]
+    assert local.command(*words, "--device=cpu").status == 0
+    with two_nodes(on_loopback, tmp_path) as (address, _):
+        finished = remote.command(*words, "--device=cpu", "--ray", address, **on_loopback)
+    assert finished.status == 0, finished.output
+    assert remote.results() == local.results()
+    assert (remote.out / "tuned.toml").read_text() == (local.out / "tuned.toml").read_text()
+
+
 REPORTER = """
 import os, pathlib
 from toys import Drifter
