@@ -14,7 +14,9 @@ from farroom.planning.tasks import Task
 from farroom.planning.values import swept, variants
 from farroom.results.records import Tuning
 
-HARNESS_KEYS = ("use", "tasks", "search_space", "tuning")
+TUNING_KEYS = ("search_space", "tuning")
+"""An agent that has a setting of one of these names keeps it."""
+HARNESS_KEYS = ("use", "tasks", *TUNING_KEYS)
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def read_agent(suite: Suite, name: str, section: str = "agents") -> AgentTable:
             f"should hold a table of settings for each task, [{section}.{name}.tasks.TASK]. "
             "To choose a task's agents, list them as `agents` in that task's table.",
         )
-    ours = set(HARNESS_KEYS[:2]) | set(HARNESS_KEYS) - agent.Config.model_fields.keys()
+    ours = set(HARNESS_KEYS) - (agent.Config.model_fields.keys() & TUNING_KEYS)
     settings = {k: v for k, v in table.items() if k not in ours}
     try:
         tuning = Tuning.model_validate(table["tuning"]) if "tuning" in ours & table.keys() else None

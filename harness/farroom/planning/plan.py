@@ -153,7 +153,7 @@ def make_plan(suite: Suite, selection: Selection, device: str, most_cores: int) 
 
 
 def _require_held_out(seeds: range, tuning: Tuning, agent: str) -> None:
-    last = tuning.first_seed + tuning.seeds - 1
+    last = tuning.seed_range.stop - 1
     if seeds[0] <= last and tuning.first_seed <= seeds[-1]:
         raise InputError(
             f"{agent} was tuned on seeds {tuning.first_seed} to {last}, which would flatter it. "

@@ -40,8 +40,13 @@ def tuning_sheet(entries: Sequence[Entry]) -> Sheet:
     """Each agent's tuning budget. It has no rows if `farroom tune` chose no agent's settings."""
     budgets = dict.fromkeys((entry.agent, entry.record.tuning) for entry in entries)
     rows = [
-        [Cell(agent, agent=agent), count(used.trials), Cell(spans(seeds)), count(used.steps)]
-        if used and (seeds := range(used.first_seed, used.first_seed + used.seeds))
+        [
+            Cell(agent, agent=agent),
+            count(used.trials),
+            Cell(spans(used.seed_range)),
+            count(used.steps),
+        ]
+        if used
         else [Cell(agent, agent=agent), Cell("none recorded"), Cell(), Cell()]
         for agent, used in budgets
     ]

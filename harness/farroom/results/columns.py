@@ -35,4 +35,4 @@ def is_reserved(name: str) -> bool:
 
 def metric_column(name: str) -> str:
     """An environment's metric has `env_` before its name if one of our columns has that name."""
-    return "env_" * (name in _OUR_NAMES) + name
+    return "env_" * is_reserved(name) + name

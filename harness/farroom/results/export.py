@@ -33,7 +33,7 @@ def export(
     trials. It never allows overwriting a file that farroom did not write. With `add`, the run's
     finished trials join those of the export.
     """
-    source = read_source(run)
+    source = own = read_source(run)
     destination = Destination(out)
     if add:
         source = Joined(source, ExportedRun(out) if destination.earlier else None)
@@ -46,7 +46,7 @@ def export(
         )
     if not source.records:
         raise InputError(f"{run}: holds no trials")
-    if destination.earlier and not force and (loss := _loss(ExportedRun(out), source, run)):
+    if destination.earlier and not force and (loss := _loss(ExportedRun(out), source, own)):
         raise InputError(f"{loss} To replace the export in {out} all the same, pass --force.")
     destination.write(source)
     return read_source(out)
@@ -81,7 +81,7 @@ def _earlier_data(out: Path) -> set[Path]:
     return set()
 
 
-def _loss(baseline: ExportedRun, new: Source, run: Path) -> str | None:
+def _loss(baseline: ExportedRun, new: Source, run: Source) -> str | None:
     """Why `new` would be a worse baseline than the one that it replaces, if it would."""
     if (suite := new.records[0].suite) != baseline.index.suite:
         return f"{new.path} holds the suite {suite!r}, and the export {baseline.index.suite!r}."
@@ -95,7 +95,7 @@ def _loss(baseline: ExportedRun, new: Source, run: Path) -> str | None:
             f"{len(before)} task-agent pairs, such as {fewer[0]} "
             f"({after[fewer[0]]} against {before[fewer[0]]})."
         )
-    if outdated := [record for record in with_outdated_marked(read_source(run)) if record.outdated]:
+    if outdated := [record for record in with_outdated_marked(run) if record.outdated]:
         first = outdated[0]
         return (
             f"{new.path}: {len(outdated)} trials are outdated, such as {first.task}/{first.agent} "

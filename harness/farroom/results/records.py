@@ -120,6 +120,10 @@ class Tuning(Record):
     steps: int
     """The budgets of all its runs together."""
 
+    @property
+    def seed_range(self) -> range:
+        return range(self.first_seed, self.first_seed + self.seeds)
+
 
 class TrialRecord(Record):
     format: int = FORMAT_VERSION
