@@ -7,12 +7,9 @@ def openmp_environment() -> dict[str, str]:
     """Variables for a process that has yet to load torch, whose OpenMP reads them as it loads.
 
     By default an OpenMP thread spins for milliseconds after each parallel operation, which is just
-    when the emulator processes run. It now spins only long enough to catch the next operation of an
-    update. A policy that the user has set is kept.
+    when the emulator processes run. These let it spin only long enough to catch an update's next
+    operation. A policy that the user has set is kept.
     """
-    if "OMP_WAIT_POLICY" in os.environ:
-        return {"OMP_WAIT_POLICY": os.environ["OMP_WAIT_POLICY"]}
-    return {
-        "OMP_WAIT_POLICY": "PASSIVE",
-        "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", "5000"),
-    }
+    ours = {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "5000"}
+    given = {name: os.environ[name] for name in ours if name in os.environ}
+    return given if "OMP_WAIT_POLICY" in given else ours | given

@@ -10,6 +10,7 @@ import sys
 import pytest
 
 import farroom
+from farroom.running.threads import openmp_environment
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs GNU OpenMP")
 
@@ -33,3 +34,10 @@ def test_the_command_line_loads_torch_with_brief_spinning(study):
 def test_a_script_that_has_loaded_torch_runs_its_sweep_with_brief_spinning(study, capsys):
     farroom.run(study.folder / "suite.toml", out=study.out, seeds=1, device="cpu", report=False)
     assert spin_counts(capsys.readouterr().out) == {"5000"}
+
+
+def test_what_the_command_line_has_set_is_passed_on_to_a_clusters_nodes(monkeypatch):
+    monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
+    for name, value in (first := openmp_environment()).items():
+        monkeypatch.setenv(name, value)
+    assert openmp_environment() == first == {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "5000"}
