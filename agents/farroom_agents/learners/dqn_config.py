@@ -49,7 +49,8 @@ class DQNConfig(LearnerConfig, ExplorationConfig):
         0.35,
         gt=0,
         le=1,
-        description="Share of the budget left when the discount starts to rise, over half of it.",
+        description="The discount rises to final_discount during the first half of this last "
+        "share of the budget.",
     )
     n_step: int = Field(5, ge=1, le=1000, description="Rewards summed before bootstrapping.")
     trace_decay: Fraction = Field(1.0, description="Lambda within the n steps (Peng's Q(lambda)).")

@@ -11,7 +11,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -32,6 +32,12 @@ from farroom.running.request import BAD_INPUT, INTERRUPTED, Request
 
 Name = tuple[str, str]
 Pairs = Mapping[Name, list[TrialRecord]]
+
+
+class Outcome(NamedTuple):
+    results: Any = None
+    visits: Any = None
+    """To each cell, where the task has cells."""
 
 
 def verify(
@@ -177,10 +183,10 @@ def _rerun(export: ExportedRun, suite: Suite, device: str) -> tuple[list[Finding
     for finding in tested.findings:
         name = finding.task, finding.agent
         ours, theirs = again[name], submitted[name]
-        differing = [seed for seed in theirs if ours.get(seed, [None])[0] != theirs[seed][0]]
+        differing = [s for s in theirs if ours.get(s, Outcome()).results != theirs[s].results]
         # A trial that made the very same visits was the same trial, whatever the hardware.
-        edited = [s for s in differing if s in ours and ours[s][1] and ours[s][1] == theirs[s][1]]
-        if edited:
+        visited = [s for s in differing if s in ours and ours[s].visits]
+        if edited := [s for s in visited if ours[s].visits == theirs[s].visits]:
             detail = f"seed {spans(edited)} took the same steps again, and had other results"
             finding = Finding(*name, "failed", detail)
         elif not differing:
@@ -201,16 +207,18 @@ def _flattered(export: ExportedRun, changes: pd.DataFrame) -> set[Name]:
     }
 
 
-def _outcomes(source: Source) -> dict[Name, dict[int, tuple[Any, Any]]]:
-    """Each finished trial's results, and its visits to each cell."""
+def _outcomes(source: Source) -> dict[Name, dict[int, Outcome]]:
+    """Of each finished trial, by seed."""
     visits = {
         trial: own[["cell", "count"]].to_numpy().tolist()
         for trial, own in source.visits().groupby("trial")
     }
-    found: dict[Name, dict[int, tuple[Any, Any]]] = defaultdict(dict)
+    found: dict[Name, dict[int, Outcome]] = defaultdict(dict)
     for trial, record in enumerate(source.records):
         if record.status == "done":
             figures = record.figures.model_dump(include={"score", "success", "rooms", "cells"})
             curve = [(point.step, point.score, point.rooms) for point in record.curve]
-            found[record.task, record.agent][record.seed] = (figures, curve), visits.get(trial)
+            found[record.task, record.agent][record.seed] = Outcome(
+                (figures, curve), visits.get(trial)
+            )
     return found

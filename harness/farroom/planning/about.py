@@ -56,7 +56,7 @@ def _arguments(suite: Suite, agent: str) -> Iterator[str]:
         return
     yield suite.argument
     absent = {("agents", guest) for guest in suite.guests if guest != agent}
-    for key, value in suite.changes.items():
+    for key, value in suite.origin.changes.items():
         if key[:2] not in absent:
             yield from ("--set", f"{dotted(key)}={_as_toml(value)}")
 

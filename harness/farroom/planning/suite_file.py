@@ -52,10 +52,11 @@ class Origin:
     """Where settings came from, so that an error can name the file and the key."""
 
     file: str
-    overridden: frozenset[Key] = field(default_factory=frozenset)
+    changes: Mapping[Key, Any] = field(default_factory=dict)
+    """Those from the command line."""
 
     def error(self, key: Key, problem: str) -> InputError:
-        changed = any(key[: len(path)] == path for path in self.overridden)
+        changed = any(key[: len(path)] == path for path in self.changes)
         return InputError(f"{self.file}: {dotted(key)}{' (from --set)' * changed}: {problem}")
 
     @contextmanager
@@ -109,8 +110,6 @@ class Suite:
     """The file's content, before any change from the command line."""
     argument: str | None = None
     """Its built-in name or its file's, as `farroom run` takes it."""
-    changes: Mapping[Key, Any] = field(default_factory=dict)
-    """Those from the command line."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,7 +181,7 @@ def read_suite(
         as_written = read_toml(path)
     table = copy.deepcopy(as_written)
     changes = dict(overrides)
-    origin = Origin(file, frozenset(changes))
+    origin = Origin(file, changes)
     guests = [n for n in split_names(chosen, ()) or () if re.fullmatch(r"[\w./-]+:[\w.]+", n)]
     _add_guests(table, guests)
     _drop_task_settings(table, changes)
@@ -211,7 +210,7 @@ def read_suite(
     added = [guest for guest in guests if guest not in as_written.get("agents", {})]
     argument = (str(source) if built_in else path.name) if path else None
     path = path and path.resolve()
-    return Suite(settings, origin, folder, code_folder, added, path, as_written, argument, changes)
+    return Suite(settings, origin, folder, code_folder, added, path, as_written, argument)
 
 
 def pair_digest(as_written: Table, task: str, agent: str) -> str | None:

@@ -8,7 +8,7 @@ from farroom.errors import listed
 from farroom.reporting.formats import DASH, Cell, Sheet, figure, number, share
 from farroom.reporting.glossary import PRIVILEGES
 from farroom.reporting.sheets import Row, failure_note, interval, seeds_cell, track_name
-from farroom.results.scales import TaskScale, task_scales
+from farroom.results.scales import TaskScale
 from farroom.results.summaries import leaderboard, shared_trials, successful
 from farroom.results.tracks import EXPLORATION, OUTSIDE, grants_of
 from farroom.statistics.intervals import MINIMUM_SEEDS
@@ -45,13 +45,15 @@ def rank(row: Row) -> Cell:
     return Cell(text, value=(row["rank"] + row["rank_worst"]) / 2)
 
 
-def track_boards(whole: pd.DataFrame, trials: pd.DataFrame) -> dict[str, list[Board]]:
+def track_boards(
+    whole: pd.DataFrame, trials: pd.DataFrame, scales: dict[str, TaskScale]
+) -> dict[str, list[Board]]:
     """Each track's boards, beginning with the one that ranks the most agents.
 
     Where agents ran different tasks, one board is on the tasks that they all ran, one ranks those
     that ran the most tasks, and one lists the rest.
     """
-    scales, shared, boards = task_scales(trials), shared_trials(trials), {}
+    shared, boards = shared_trials(trials), {}
     on_shared = leaderboard(shared) if len(shared) else whole.iloc[:0]
     for track, rows in whole.groupby("track", sort=False):
         common = on_shared[(on_shared["track"] == track) & on_shared["rank"].notna()]

@@ -23,7 +23,6 @@ class Line:
     """The training time at each x."""
     tasks: list[str] | None = None
     """The task of each x, in a panel of rows."""
-    published: bool = False
 
 
 @dataclass(frozen=True)

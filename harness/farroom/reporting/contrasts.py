@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import pandas as pd
 
 from farroom.planning.suite_file import written
 from farroom.reporting.formats import Cell, Sheet, count, figure
 from farroom.reporting.glossary import COLUMNS
+from farroom.reporting.tables import Tables
 from farroom.results.frames import metric_columns
-from farroom.results.scales import counted, task_scales
+from farroom.results.scales import counted
 from farroom.statistics.ranks import separation
 
 
@@ -42,10 +42,8 @@ class Contrast:
     sheet: Sheet
 
 
-def find_contrasts(
-    trials: pd.DataFrame, protocols: Mapping[str, Mapping[str, Any]], terms: Mapping[str, str]
-) -> Iterator[Contrast]:
-    results = counted(trials, task_scales(trials))
+def find_contrasts(tables: Tables, terms: Mapping[str, str]) -> Iterator[Contrast]:
+    results, protocols = counted(tables.trials, tables.scales), tables.protocols
     controls = [(task, own) for task, own in protocols.items() if "off" in own.values()]
     for (off, before), (on, after) in product(controls, protocols.items()):
         changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]

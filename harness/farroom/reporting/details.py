@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,9 +98,8 @@ def task_about(records: Iterable[TrialRecord]) -> About:
     return known[0].model_copy(update={"metrics": metrics})
 
 
-def used_protocol(records: Sequence[TrialRecord]) -> dict[str, Any]:
+def used_protocol(protocol: Mapping[str, Any], records: Sequence[TrialRecord]) -> dict[str, Any]:
     """A task's protocol, without the privileges that none of its agents used."""
     ran = [record for record in records if record.status != "not_applicable"]
     unused = set(GRANTED).difference(*(record.grants for record in ran))
-    protocol = next((record.protocol for record in records if record.protocol), {})
     return {key: value for key, value in protocol.items() if key not in unused}

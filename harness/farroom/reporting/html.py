@@ -16,8 +16,9 @@ from farroom.results.store import path_name
 
 
 def styles_for(agents: Iterable[str], charts: Iterable[Chart]) -> dict[str, Style]:
-    others = (name for chart in charts for name, line in chart.lines.items() if not line.published)
-    return assign_styles([*agents, *others]) | published_curves.STYLES
+    published = published_curves.STYLES
+    others = (name for chart in charts for name in chart.lines if name not in published)
+    return assign_styles([*agents, *others]) | published
 
 
 def data_url(png: bytes) -> str:

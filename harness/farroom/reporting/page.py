@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pandas as pd
 from farroom.reporting import answer, figures, plots, sheets
 from farroom.reporting.contrasts import Contrast, find_contrasts
 from farroom.reporting.details import pair_details
+from farroom.reporting.formats import Sheet
 from farroom.reporting.html import render_page, styles_for
 from farroom.reporting.outputs import FIGURES, PAGE, figure_name
 from farroom.reporting.published import published_sheet
@@ -21,11 +23,17 @@ from farroom.reporting.tables import Tables
 
 
 class Page:
-    def __init__(self, tables: Tables, history: pd.DataFrame | None = None) -> None:
-        self.tables = tables
+    def __init__(
+        self,
+        tables: Tables,
+        history: pd.DataFrame | None = None,
+        verification: Mapping[str, str] | None = None,
+    ) -> None:
+        """A site gives `verification`: by agent, whether its results were verified."""
+        self.tables, self._verification = tables, verification
         self.tasks = task_sections(tables)
         self.tracks = track_sections(tables, self.tasks)
-        found = islice(find_series(tables.results), MOST_PLOTTED_TASKS)
+        found = islice(find_series(tables), MOST_PLOTTED_TASKS)
         self.series = [plots.series(each) for each in found]
         timed = tables.trials[tables.trials["steps_per_s"] > 0]
         self.throughput = plots.throughput(timed) if len(timed) else None
@@ -37,6 +45,10 @@ class Page:
         ]
         self.styles = styles_for(tables.trials["agent"].unique(), self.charts)
 
+    @cached_property
+    def standings(self) -> Sheet:
+        return standings_sheet(self.tables, self._verification)
+
     def write(self, out: Path, figure_format: str) -> None:
         (out / FIGURES).mkdir(exist_ok=True)
         for chart in (chart for chart in self.charts if chart.lines):
@@ -46,16 +58,11 @@ class Page:
             (out / figure_name(drawn.kind, [drawn.task, drawn.agent], "png")).write_bytes(drawn.png)
         (out / PAGE).write_text(self.html(), encoding="utf-8")
 
-    def html(
-        self, links: Sequence[tuple[str, str]] = (), marks: Mapping[str, str] | None = None
-    ) -> str:
-        """A site gives its `links`, each a label and a file, and its `marks` on agents."""
+    def html(self, links: Sequence[tuple[str, str]] = ()) -> str:
+        """A site gives its `links`, each a label and a file."""
         tables, trials, entries = self.tables, self.tables.trials, self.tables.results.entries
-        protocols = {
-            entry.task: entry.record.protocol for entry in entries if entry.record.protocol
-        }
-        terms = {k: v for task in self.tasks.values() for k, v in task.about.metrics.items()}
-        contrasts = list(islice(find_contrasts(trials, protocols, terms), MOST_PLOTTED_TASKS))
+        terms = {k: v for about in tables.about.values() for k, v in about.metrics.items()}
+        contrasts = list(islice(find_contrasts(tables, terms), MOST_PLOTTED_TASKS))
         switches: dict[str, list[Contrast]] = defaultdict(list)
         for contrast in sorted(contrasts, key=lambda each: each.effects[0].change):
             switches[contrast.switch].append(contrast)
@@ -71,7 +78,7 @@ class Page:
             tracks=self.tracks,
             tasks=self.tasks,
             agents={entry.agent: entry.record.agent for entry in entries},
-            standings=standings_sheet(tables, marks) if has_families or marks else None,
+            standings=self.standings if has_families or self._verification else None,
             has_families=has_families,
             switches=switches,
             claims=sheets.claims_sheet(tables.claims),
@@ -83,7 +90,7 @@ class Page:
             throughput=self.throughput,
             times=sheets.time_sheet(trials),
             trends=self.trends,
-            published=published_sheet(tables.tasks, protocols),
+            published=published_sheet(tables.tasks, tables.protocols),
             provenance=sheets.provenance_sheet(trials),
             details=pair_details(entries),
             most_plotted=MOST_PLOTTED_TASKS,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from farroom.reporting.boards import AGGREGATES
 from farroom.reporting.charts import Chart, Line, Panel, numbers
 from farroom.reporting.formats import printable
 from farroom.reporting.series import Series
@@ -28,7 +29,6 @@ def _band(name: Any, summary: pd.DataFrame) -> Line:
 
 def intervals(board: pd.DataFrame) -> Chart:
     """The aggregates of one track's leaderboard."""
-    titles = {"iqm": "IQM", "mean": "Mean", "median": "Median", "optimality_gap": "Optimality gap"}
     rows = board.to_dict("records")
 
     def mark(row: Mapping[Any, Any], name: str) -> Line:
@@ -37,7 +37,7 @@ def intervals(board: pd.DataFrame) -> Chart:
 
     panels = [
         Panel(title, "", [mark(row, name) for row in rows], rows=True)
-        for name, title in titles.items()
+        for name, title in AGGREGATES.items()
         if board[name].notna().any()
     ]
     return Chart("intervals", [rows[0]["track"]], panels)

@@ -42,7 +42,7 @@ def chart(task: str, protocol: Mapping[str, Any], points: pd.DataFrame) -> Chart
     marks = [million * 1e6 for million in MILLION_FRAMES]
     shown = bisect_left(marks, frames["step"].max()) + 1
     theirs = [
-        Line(LABEL.format(agent), numbers(marks[:shown]), numbers(scores[:shown]), published=True)
+        Line(LABEL.format(agent), numbers(marks[:shown]), numbers(scores[:shown]))
         for (played, agent), scores in CURVES.items()
         if played == game
     ]

@@ -8,13 +8,12 @@ from markupsafe import Markup
 from farroom.reporting import answer, diagnostics, plots, published_curves, sheets
 from farroom.reporting.boards import Board, track_meaning
 from farroom.reporting.charts import Chart, Line
-from farroom.reporting.details import task_about, used_protocol
+from farroom.reporting.details import used_protocol
 from farroom.reporting.formats import Sheet
 from farroom.reporting.maps import Map, draw_maps
 from farroom.reporting.tables import Tables
 from farroom.results.frames import metric_columns
 from farroom.results.records import About
-from farroom.results.scales import task_scales
 from farroom.results.summaries import Track, tracks
 
 MOST_PLOTTED_TASKS = 60
@@ -51,10 +50,9 @@ def task_sections(tables: Tables) -> dict[str, TaskSection]:
     results, sections = tables.results, {}
     ranges = tables.trials.groupby("task")[["score_low", "score_high"]].first()
     for task, sheet in tables.task_sheets.items():
-        records = tables.records[task]
-        about, protocol = task_about(records), used_protocol(records)
+        protocol = used_protocol(tables.protocols.get(task, {}), tables.records[task])
         ends = " to ".join(f"{end:,g}" for end in ranges.loc[task].dropna())
-        sections[task] = TaskSection(task, sheet, about, protocol, ends)
+        sections[task] = TaskSection(task, sheet, tables.about[task], protocol, ends)
     plotted = list(sections)[:MOST_PLOTTED_TASKS]
     wanted = ["score", "rooms", "cells", *metric_columns(results.trials)]
     charts: list[Chart | None] = []
@@ -72,10 +70,13 @@ def task_sections(tables: Tables) -> dict[str, TaskSection]:
     return sections
 
 
+def _agents(boards: list[Board]) -> list[str]:
+    return list(dict.fromkeys(agent for board in boards for agent in board.rows["agent"]))
+
+
 def track_answer(boards: list[Board]) -> Markup:
     main = boards[0]
-    agents = dict.fromkeys(agent for board in boards for agent in board.rows["agent"])
-    others = [agent for agent in agents if agent not in set(main.ranked["agent"])]
+    others = [agent for agent in _agents(boards) if agent not in set(main.ranked["agent"])]
     scored = any(board.rows["tasks"].any() for board in boards)
     return answer.track_answer(main.ranked, main.tasks, others if scored else [])
 
@@ -85,7 +86,7 @@ def track_sections(tables: Tables, tasks: dict[str, TaskSection]) -> list[TrackS
 
 
 def _track_section(tables: Tables, track: Track, tasks: dict[str, TaskSection]) -> TrackSection:
-    boards, scales = tables.boards[track.name], task_scales(tables.trials)
+    boards, scales = tables.boards[track.name], tables.scales
     main, scale = boards[0], "normalised" if track.normalised else "raw"
     ranked = list(main.ranked["agent"])
     curves: dict[str, dict[str, Line]] = {agent: {} for agent in track.samples}
@@ -105,13 +106,12 @@ def _track_section(tables: Tables, track: Track, tasks: dict[str, TaskSection]) 
         scores = {agent: [track.scores[agent][task] for task in main.tasks] for agent in ranked}
         charts.append(plots.profiles(track.name, scores, scale))
     pairs = tables.improvement[tables.improvement["track"] == track.name]
-    agents = list(dict.fromkeys(agent for board in boards for agent in board.rows["agent"]))
     return TrackSection(
         sheets.track_name(track.name),
         track_meaning(track.name),
         track_answer(boards),
         boards,
-        sheets.improvement_sheet(pairs, agents) if len(pairs) else None,
+        sheets.improvement_sheet(pairs, _agents(boards)) if len(pairs) else None,
         {chart.kind: chart for chart in charts},
         scale,
         {a: {task: s.tolist() for task, s in own.items()} for a, own in track.scores.items()},

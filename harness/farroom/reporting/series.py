@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from farroom.results.load import Results
-from farroom.results.scales import counted, task_scales
+from farroom.reporting.tables import Tables
+from farroom.results.scales import counted
 
 LABELS = {"demonstrations": "Demonstrations", "expert_queries": "Expert queries"}
 SWEPT_LABELS = ("demonstrations", "queries")
@@ -23,15 +23,15 @@ class Series:
     """One row per finished or failed trial: agent, x, score and success."""
 
 
-def find_series(results: Results) -> Iterator[Series]:
-    trials = counted(results.trials, task_scales(results.trials))
+def find_series(tables: Tables) -> Iterator[Series]:
+    trials = counted(tables.trials, tables.scales)
     pairs = trials.groupby(["task", "agent"])
     for column in LABELS:  # A failed seed takes its place on the axis from its agent's others.
         trials[column] = trials[column].fillna(pairs[column].transform("median"))
     swept = trials["agent"].str.extract(f"^{_SWEPT.pattern}$")
     trials = trials.assign(table=swept[0].fillna(trials["agent"]), key=swept[1])
     trials["value"] = pd.to_numeric(swept[2], errors="coerce")
-    protocols = {entry.task: entry.record.protocol for entry in results.entries}
+    protocols = {task: tables.protocols.get(task, {}) for task in tables.records}
 
     for tasks in _families(protocols, "demonstrations", fewest=1):
         rows = trials[trials["task"].isin(tasks)]

@@ -9,7 +9,7 @@ import pandas as pd
 from farroom.errors import listed
 from farroom.reporting.formats import DASH, Cell, Sheet, count, figure, number, share
 from farroom.results.frames import metric_columns
-from farroom.results.scales import TaskScale, task_scales
+from farroom.results.scales import TaskScale
 from farroom.results.summaries import GPU_COSTS, GRANT_COSTS
 from farroom.results.tracks import EXPLORATION, OUTSIDE
 
@@ -48,14 +48,16 @@ def failure_note(pairs: pd.DataFrame, scales: dict[str, TaskScale]) -> list[str]
     return [note.format(listed(worst))] if worst else []
 
 
-def task_sheets(tasks: pd.DataFrame, trials: pd.DataFrame) -> dict[str, Sheet]:
+def task_sheets(
+    tasks: pd.DataFrame, trials: pd.DataFrame, scales: dict[str, TaskScale]
+) -> dict[str, Sheet]:
     metrics = metric_columns(trials)
     header = ["Agent", "Privileges", "Seeds", "Score", "Best trajectory", "Success"]
     header += ["Successful seeds", "Rooms", "Cells", "Curve area", "First reward", "Solved at"]
     header += [*metrics, "Steps/s", "Wall s"]
     header += ["GPU utilisation %", "GPU memory MB", "GPU energy J"]
     header += ["Demonstrated steps", "Expert queries", "State resets"]
-    sheets, scales = {}, task_scales(trials)
+    sheets = {}
     for task, agents in tasks.groupby("task", sort=False):
         applies = agents[["seeds", "failed", "missing"]].any(axis=1)
         ran, unfit = agents[applies], agents[~applies].to_dict("records")

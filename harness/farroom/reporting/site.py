@@ -9,13 +9,12 @@ from farroom.reporting import answer, plots
 from farroom.reporting.html import render_page, styles_for
 from farroom.reporting.outputs import replace_report
 from farroom.reporting.page import Page
-from farroom.reporting.standings import standings_sheet
 from farroom.reporting.tables import Tables
 from farroom.results import store
 from farroom.results.history import read_history
 from farroom.results.load import Results
 from farroom.results.receipts import Receipt, export_checksum, read_receipts
-from farroom.results.sources import ExportedRun, Source, read_source
+from farroom.results.sources import ExportedRun, Source, read_sources
 
 INDEX, HISTORY = "index.html", "history.html"
 
@@ -27,14 +26,17 @@ def write_site(
     if store.holds_results(out):
         raise InputError(f"{out} holds results and their report. Give another --out.")
     suites: dict[str, list[Source]] = defaultdict(list)
-    for source in map(read_source, {path.resolve(): path for path in sources}.values()):
+    for source in read_sources(sources):
         if not source.records:
             raise InputError(f"{source.path}: holds no trials")
         suites[source.records[0].suite].append(source)
     receipts = read_receipts(verified)
     trends = plots.trends(read_history(history)) if history else []
-    pages = {suite: Page(Tables.of(Results(own))) for suite, own in suites.items()}
-    marks = {suite: _marks(page.tables.results, receipts) for suite, page in pages.items()}
+    tables = {suite: Tables.of(Results(own)) for suite, own in suites.items()}
+    pages = {
+        suite: Page(own, verification=_verification(own.results, receipts))
+        for suite, own in tables.items()
+    }
     files = {suite: f"suite-{store.path_name(suite)}.html" for suite in suites}
     links = [("Leaderboard", INDEX), *files.items(), *[("Speed history", HISTORY)] * bool(history)]
 
@@ -48,9 +50,9 @@ def write_site(
             answer=answer,
             pages=pages,
             files=files,
-            standings=standings_sheet(pages[first].tables, marks[first]),
+            standings=pages[first].standings,
         ),
-        **{files[suite]: page.html(links, marks[suite]) for suite, page in pages.items()},
+        **{files[suite]: page.html(links) for suite, page in pages.items()},
     }
     if history:
         styles = styles_for((), trends)
@@ -66,7 +68,7 @@ def write_site(
     return list(texts)
 
 
-def _marks(results: Results, receipts: Mapping[str, Receipt]) -> dict[str, str]:
+def _verification(results: Results, receipts: Mapping[str, Receipt]) -> dict[str, str]:
     """An agent is verified if every source that adds to its figures has a receipt."""
     found = {
         id(source): receipts.get(export_checksum(source))

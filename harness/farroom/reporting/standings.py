@@ -6,11 +6,9 @@ from collections.abc import Mapping
 import pandas as pd
 
 from farroom.errors import listed
-from farroom.reporting.details import task_about
 from farroom.reporting.formats import Cell, Sheet, count, figure
 from farroom.reporting.sheets import privileges
 from farroom.reporting.tables import Tables
-from farroom.results.scales import task_scales
 
 OVERALL = "Overall"
 
@@ -19,7 +17,7 @@ def families(tables: Tables) -> dict[str, list[str]]:
     """Tasks by the family that their suite gives them, or else by environment and agents."""
     named, others = defaultdict(list), defaultdict(list)
     for task, records in tables.records.items():
-        if family := task_about(records).family:
+        if family := tables.about[task].family:
             named[family].append(task)
         else:
             kind = (records[0].protocol.get(key) for key in ("environment", "env.game", "env.id"))
@@ -27,9 +25,9 @@ def families(tables: Tables) -> dict[str, list[str]]:
     return dict(named) | {listed(tasks, 2): tasks for tasks in others.values()}
 
 
-def standings_sheet(tables: Tables, marks: Mapping[str, str] | None = None) -> Sheet:
-    """An agent has a figure only for tasks that it ran all of. `marks` fill a column "Results"."""
-    pairs, scales = tables.tasks[tables.tasks["seeds"] > 0], task_scales(tables.trials)
+def standings_sheet(tables: Tables, verification: Mapping[str, str] | None = None) -> Sheet:
+    """An agent has a figure only for families of which it ran every task."""
+    pairs, scales = tables.tasks[tables.tasks["seeds"] > 0], tables.scales
     scores = pairs.pivot(index="agent", columns="task", values="score")
     rooms = pairs.pivot(index="agent", columns="task", values="rooms")
     normalised = scores.apply(
@@ -63,7 +61,7 @@ def standings_sheet(tables: Tables, marks: Mapping[str, str] | None = None) -> S
             Cell(agent, agent=agent),
             Cell(privileges(tracks[agent]) or "none"),
             *(column[agent] for column in columns.values()),
-            Cell((marks or {}).get(agent, "")),
+            Cell((verification or {}).get(agent, "")),
         ]
         for agent in pd.DataFrame(merits).sort_values(list(merits), ascending=False).index
     ]

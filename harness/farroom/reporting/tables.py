@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -18,7 +19,8 @@ from farroom.reporting.latex import latex
 from farroom.reporting.outputs import CSV_FILES, LATEX_FILES, MARKDOWN
 from farroom.reporting.settings import settings_sheet, tuning_sheet
 from farroom.results.load import Results
-from farroom.results.records import TrialRecord
+from farroom.results.records import About, TrialRecord
+from farroom.results.scales import TaskScale, task_scales
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,20 @@ class Tables:
             records[entry.task].append(entry.record)
         return dict(records)
 
+    @cached_property
+    def about(self) -> dict[str, About]:
+        return {task: task_about(records) for task, records in self.records.items()}
+
+    @cached_property
+    def protocols(self) -> dict[str, dict[str, Any]]:
+        """By task. Scores from a CSV have none."""
+        entries = self.results.entries
+        return {entry.task: entry.record.protocol for entry in entries if entry.record.protocol}
+
+    @cached_property
+    def scales(self) -> dict[str, TaskScale]:
+        return task_scales(self.trials)
+
     def _narrowed(self, sheet: Sheet) -> Sheet:
         return sheet if self.columns is None else sheet.with_columns(self.columns)
 
@@ -70,7 +86,7 @@ class Tables:
     def boards(self) -> dict[str, list[Board]]:
         return {
             track: [replace(board, sheet=self._narrowed(board.sheet)) for board in boards]
-            for track, boards in track_boards(self.leaderboard, self.trials).items()
+            for track, boards in track_boards(self.leaderboard, self.trials, self.scales).items()
         }
 
     @property
@@ -80,8 +96,8 @@ class Tables:
     @cached_property
     def task_sheets(self) -> dict[str, Sheet]:
         return {
-            task: replace(self._narrowed(sheet), terms=task_about(self.records[task]).metrics)
-            for task, sheet in sheets.task_sheets(self.tasks, self.trials).items()
+            task: replace(self._narrowed(sheet), terms=self.about[task].metrics)
+            for task, sheet in sheets.task_sheets(self.tasks, self.trials, self.scales).items()
         }
 
     def summary(self, claims: Collection[str] | None = None) -> list[Sheet]:

@@ -12,7 +12,7 @@ from farroom.results.choice import EVERYTHING, Choice, Seeds
 from farroom.results.claims import judge_claims
 from farroom.results.pooling import Entry, pool
 from farroom.results.score_files import read_reference
-from farroom.results.sources import Source, read_source
+from farroom.results.sources import Source, read_sources
 from farroom.results.tracks import near_misses
 
 
@@ -140,7 +140,6 @@ def load(
     that its last sweep asked for; `seeds` can name earlier ones, as in "0-4,1000" or "all".
     `rename` maps agents' names to those that the tables are to show.
     """
-    distinct = {Path(each).resolve(): each for each in (path, *more)}
-    sources = [read_source(each, earlier_seeds=seeds is not None) for each in distinct.values()]
+    sources = read_sources([path, *more], earlier_seeds=seeds is not None)
     choice = Choice.of(sources, tasks, agents, seeds)
     return Results(sources, Path(reference) if reference else None, choice, rename)

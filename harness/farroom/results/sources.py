@@ -3,6 +3,7 @@
 import io
 import lzma
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -152,3 +153,9 @@ def read_source(path: Path | str, *, earlier_seeds: bool = False) -> Source:
         f"has neither {store.MANIFEST} nor {EXPORT_INDEX}" if path.is_dir() else "does not exist"
     )
     raise InputError(f"{path} {found}. Expected a run folder, an exported run or a CSV of scores.")
+
+
+def read_sources(paths: Iterable[Path | str], *, earlier_seeds: bool = False) -> list[Source]:
+    """Each once, however often and in whatever way its path is written."""
+    distinct = {Path(path).resolve(): path for path in paths}
+    return [read_source(path, earlier_seeds=earlier_seeds) for path in distinct.values()]

@@ -50,7 +50,7 @@ class Search:
         self.tasks = [task for task in tasks if suites.agents_of(task, [table.name])]
         self._use = suite.settings.agents[table.name].get("use", table.name)
         self._by_task = suites.standalone(suite, table, [task.name for task in self.tasks])
-        fixed = [key[-1] for key in suite.origin.overridden if key[:2] == table.key]
+        fixed = [key[-1] for key in suite.origin.changes if key[:2] == table.key]
         self._space = read_space(suite, table, list(map(str, fixed)))
         self._check(suite, table)
         sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=2 * ROUND - 1)

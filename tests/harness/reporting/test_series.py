@@ -4,6 +4,7 @@ from PIL import Image
 
 from farroom.reporting.maps import draw_maps
 from farroom.reporting.series import find_series
+from farroom.reporting.tables import Tables
 from farroom.results import store
 from farroom.results.export import export
 from farroom.results.load import load
@@ -21,7 +22,7 @@ def on(task, agent, score, settings=(), **figures):
 
 
 def found(folder, *cells):
-    series = find_series(load(write_run(folder, *cells)))
+    series = find_series(Tables.of(load(write_run(folder, *cells))))
     return {
         (s.title, s.across): s.points[["agent", "x", "score"]].to_numpy().tolist() for s in series
     }

@@ -145,7 +145,7 @@ def test_a_failed_seed_counts_in_the_task_table_and_in_the_plots(tmp_path):
     score, rooms = plots.curves("t", results.curves, ["score", "rooms"]).panels
     assert score.lines[0].y == [0, 0.125, 0.25]
     assert rooms.lines[0].y == [2, 2, 2]
-    for panel in plots.series(next(find_series(results))).panels:
+    for panel in plots.series(next(find_series(Tables.of(results)))).panels:
         assert panel.lines[0].y == [0.25] * 3
 
 
