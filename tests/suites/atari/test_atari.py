@@ -67,10 +67,19 @@ def test_a_recorded_playthrough_gives_each_reward_71500_points_and_24_rooms():
 
     # In three levels, finding a key sets one bit of what is carried, and using one clears a bit.
     ram = np.stack(rams)
-    bits = np.diff(np.bitwise_count(montezuma.true_state(ram)[:, TrueState.CARRIED]).astype(int))
+    state = montezuma.true_state(ram)
+    bits = np.diff(np.bitwise_count(state[:, TrueState.CARRIED]).astype(int))
     keys = np.diff(np.bitwise_count(ram[:, montezuma.INVENTORY] & montezuma.KEYS).astype(int))
     assert np.count_nonzero(keys) == 25
     assert bits[keys != 0].tolist() == keys[keys != 0].tolist()
+
+    # The top bit is set in each level's last room, until the last second of the level.
+    timed = (state[:, TrueState.CARRIED] >> montezuma.DOORS + montezuma.ROOMS).astype(bool)
+    (stops,) = np.nonzero(timed[:-1] & ~timed[1:])
+    (ends,) = np.nonzero(np.diff(state[:, TrueState.LEVEL]))
+    assert len(stops) == len(ends) >= 2
+    assert (abs(ends - stops) < 60).all()
+    assert set(state[timed, TrueState.ROOM]) == {15}
 
 
 def test_the_true_state_tells_apart_which_keys_were_found_and_whether_one_was_wasted():
@@ -87,6 +96,13 @@ def test_the_true_state_tells_apart_which_keys_were_found_and_whether_one_was_wa
     one_key = [carried([1, 7], 1), carried([1, 14], 1), carried([1, 7, 14], 2)]
     assert len(set(one_key)) == 3
     assert [each.bit_count() for each in (*one_key, carried([1, 7, 14], 1))] == [7, 7, 7, 8]
+
+
+def test_a_treasure_room_whose_clock_has_stopped_carries_less_than_one_whose_clock_runs():
+    ram = make(copies=2, observation="ram").reset().numpy()
+    ram[0, montezuma.TREASURE_CLOCK] = 0
+    running, stopped = montezuma.true_state(ram)[:, TrueState.CARRIED].tolist()
+    assert (running & stopped, (running ^ stopped).bit_count()) == (stopped, 1)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ DOOR_ROOMS, DOOR_BITS = [1, 5, 17], 0b1100
 DOORS = 2 * len(DOOR_ROOMS)
 KEY_ROOMS = ([1, 7, 8, 14], [1, 10, 14, 21])
 """The rooms of the first two levels whose lowest object bit is a key."""
+TREASURE_CLOCK, STOPPED = 105, 255
+"""It counts down the time left in a level's last room, which is full of jewels."""
 
 ROOMS = 24
 FIRST_ROOM = 1
@@ -41,6 +43,9 @@ def true_state(ram: NDArray[np.uint8]) -> NDArray[np.int64]:
     `CARRIED` has a bit for each door still shut and for each key found, so finding a key sets a
     bit and using one clears a bit. The level's last room needs two keys at once, so it matters
     which keys can still be fetched: in the levels of `KEY_ROOMS`, a key's bit is that of its room.
+
+    One more bit is set while the treasure room's clock runs. The clock can run out without ending
+    the level, which then never ends: a dead end with jewels for ever, so it needs its own cells.
     """
     packed = ram[:, OBJECTS : OBJECTS + ROOMS // 2]
     objects = np.stack([packed >> 4, packed & 0xF], 2).reshape(-1, ROOMS)
@@ -48,5 +53,6 @@ def true_state(ram: NDArray[np.uint8]) -> NDArray[np.int64]:
     count = np.bitwise_count(ram[:, INVENTORY] & KEYS) + DOORS - shut
     key_rooms = _KEY_ROOM_BITS[ram[:, LEVEL]]
     found = np.where(key_rooms, (~objects & 1) @ _ROOM_BITS & key_rooms, (1 << count) - 1)
+    found |= (ram[:, TREASURE_CLOCK] != STOPPED).astype(np.int64) << ROOMS
     carried = found << DOORS | (1 << shut) - 1
     return np.stack([ram[:, LEVEL], ram[:, ROOM], carried, cell(ram), ram[:, LIVES]], 1)
