@@ -99,8 +99,10 @@ def with_bonus(
     class PairConfig(*bases):  # type: ignore[misc]
         @classmethod
         def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
-            own = settings_for(tuned or {}, blueprint.spaces)
-            return {**super().defaults(blueprint), "bonus_weight": learner.bonus_weight, **own}
+            found: dict[str, Any] = super().defaults(blueprint)
+            for preset in (learner.bonus_defaults, tuned or {}):
+                found |= settings_for(preset, blueprint.spaces)
+            return (found | {"bonus_fade": 0.0}) if alone else found
 
     class Pair(Composed):
         Config = PairConfig
@@ -134,6 +136,7 @@ def with_bonus(
                 scaling=config.bonus_scaling,
                 memory=config.bonus_memory,
                 gate=_gate(config, context),
+                fade=config.bonus_fade,
             )
             super().__init__(config, context, [task_stream(config, context), stream])
 

@@ -26,7 +26,6 @@ a vector with "pictures" in it."""
 
 SMALLEST_SCREEN = 64
 
-_DQN_SMALL = {"copies": 16, "rollout": 32, "discount": 0.95, "final_epsilon": 0.4, "n_step": 3}
 _PPO_ATARI = {
     "copies": 16,
     "rollout": 64,
@@ -69,8 +68,37 @@ PRESETS: Mapping[str, Preset] = {
     },
     "ppo-recurrent": {"vector": {"copies": 64, "rollout": 32, "width": 64}},
     "dqn": {
-        "vector": _DQN_SMALL,
-        "pixels": _DQN_SMALL | {"batch_size": 128, "replay_ratio": 2.0},
+        "vector": {
+            "copies": 16,
+            "rollout": 32,
+            "reward_weight": 3.0,
+            "discount": 0.97,
+            "final_discount": 0.99,
+            "discount_share": 0.6,
+            "anneal_share": 0.5,
+            "double": False,
+            "sequence_length": 16,
+            "n_step": 8,
+            "trace_decay": 0.9,
+            "novelty_share": 0.25,
+            "best_share": 0.125,
+            "recompute_bonus": True,
+            "centre_bonus": True,
+            "epsilon_share": 0.03,
+            "final_epsilon": 0.3,
+            "epsilon_spread": 40.0,
+            "longest_hold": 10,
+            "evaluation_epsilon": 0.002,
+        },
+        "pixels": {
+            "copies": 16,
+            "rollout": 32,
+            "discount": 0.95,
+            "final_epsilon": 0.4,
+            "n_step": 3,
+            "batch_size": 128,
+            "replay_ratio": 2.0,
+        },
         "ram": {
             **_RAM_NETWORK,
             "copies": 16,
@@ -95,7 +123,6 @@ PRESETS: Mapping[str, Preset] = {
             "best_share": 0.125,
             "recompute_bonus": True,
             "centre_bonus": True,
-            "bonus_fade": 0.15,
             "epsilon_share": 0.02,
             "final_epsilon": 0.06,
             "epsilon_spread": 60.0,
@@ -131,6 +158,7 @@ PRESETS: Mapping[str, Preset] = {
             "sequence_length": 1,
             "best_share": 0.0,
             "discount": 0.92,
+            "final_discount": None,
             "action_gap": 0.8,
             "learning_rate": 3e-3,
             "replay_ratio": 8.0,
@@ -140,7 +168,9 @@ PRESETS: Mapping[str, Preset] = {
     "hac": {"any": {"copies": 16}},
     "sb3-dqn": {"any": {"action_gap": 0.0, "double": False}},
     # Bonuses.
-    "bonus": {"ram": {"bonus_memory": 8192}},
+    # A prediction's error falls a thousandfold on a small world. Divided by the deviation of all
+    # returns so far, the bonus would sink below the noise of the values.
+    "bonus": {kind: {"bonus_memory": 8192} for kind in ("vector", "ram")},
     "bonus return": {
         "ram": {"bonus_discount": 0.985, "bonus_episodic": True, "first_visit_memory": 1024}
     },
@@ -151,29 +181,68 @@ PRESETS: Mapping[str, Preset] = {
         "other": {"standardise": True},
     },
     "prediction": {
+        "vector": {"bonus_share": 0.5},
         "ram": {"bonus_input": "cell", "bonus_learning_rate": 1e-3, "bonus_share": 1.0},
         "screen": {"bonus_width": 512, "bonus_learning_rate": 1e-4, "bonus_batch_size": 64},
     },
     "rnd": {"ram": {"features": 64}, "screen": {"features": 512}},
-    "icm": {"screen": {"features": 288}},
+    "icm": {
+        "vector": {"features": 32, "forward_weight": 100.0, "input_scale": 0.03},
+        "screen": {"features": 288},
+    },
     "subspace": {kind: {"resolution": 8.0} for kind in ("pixels", "ram", "screen")},
     # Pairs of a learner and a bonus.
-    "dqn-count": {"any": {"bonus_scaling": "raw"}, "ram": {"bonus_weight": 2.0}},
-    # Crossing into the next cell stays hard to predict, so an ungated bonus pays for pacing.
-    "dqn-icm": {"ram": {"bonus_weight": 0.4, "first_visit_memory": 1024}},
-    "dqn-rnd": {"vector": {"bonus_weight": 0.5}, "ram": {"bonus_weight": 1.5}},
-    "ppo-rnd": {
-        # The predictor's error falls a thousandfold on so small a world. Divided by the deviation
-        # of all returns, as in the paper, the bonus would sink below the noise of the values.
-        "vector": {
-            "bonus_memory": 8192,
-            "bonus_weight": 0.2,
-            "bonus_share": 0.5,
-            "bonus_learning_rate": 1e-3,
-        }
+    "ppo with a bonus": {
+        "any": {"bonus_weight": 0.5},
+        "vector": {"bonus_weight": 0.05, "bonus_fade": 0.5},
     },
+    "dqn with a bonus": {
+        "any": {"bonus_weight": 0.1},
+        "vector": {
+            "bonus_weight": 0.5,
+            "bonus_fade": 0.4,
+            "discount_share": 0.35,
+            "final_epsilon": 0.2,
+        },
+        "ram": {"bonus_fade": 0.15},
+    },
+    "dqn-count": {
+        "any": {"bonus_scaling": "raw"},
+        "vector": {"bonus_weight": 0.3},
+        "ram": {"bonus_weight": 2.0},
+    },
+    # Some steps stay hard to predict, so an ungated ICM pays for pacing over them.
+    "dqn-icm": {
+        "vector": {"first_visit_memory": 256},
+        "ram": {"bonus_weight": 0.4, "first_visit_memory": 1024},
+    },
+    "ppo-icm": {
+        "vector": {"first_visit_memory": 256},
+        # It pays most for what a cell cannot predict, such as falls, so lost lives must count.
+        "ram": {"bonus_discount": 0.995, "bonus_batch_size": 64},
+    },
+    "dqn-rnd": {"ram": {"bonus_weight": 1.5}},
+    "ppo-rnd": {"vector": {"bonus_learning_rate": 1e-3}},
     # Agents that choose their starts.
     "go-explore": {"any": {"copies": 16}, "vector": _SHORT_RUNS, "pixels": _SHORT_RUNS},
+    # Before the first reward, normalised advantages are noise, on which a policy can collapse.
+    "ppo-curriculum": {
+        "vector": {"normalise_advantages": False, "entropy_weight": 0.002, "discount": 0.995}
+    },
+    "backward": {
+        # At a discount of 0.99, a step of caution costs as much as a 1% risk of death. Such risks
+        # show only in accurate values.
+        "vector": {
+            **_MANY_STARTS,
+            "discount": 0.997,
+            "value_weight": 8.0,
+            "gae_lambda": 0.8,
+            "epochs": 4,
+            "learning_rate": 1.5e-3,
+            "entropy_weight": 0.01,
+            "slack": 60,
+        }
+    },
     "ppo-reverse": {
         "any": {"normalise_advantages": False},
         "vector": _MANY_STARTS,
@@ -207,13 +276,14 @@ PRESETS: Mapping[str, Preset] = {
         },
     },
     "gail": {
+        "vector": {"entropy_weight": 0.02},
         "ram": {
             "discriminator_input": "cell",
             "discriminator_width": 128,
             "discriminator_share": 1.0,
             "entropy_weight": 0.01,
             "gae_lambda": 0.7,
-        }
+        },
     },
     "airl-transfer": {
         # A quick discriminator rewards the demonstrations' very tiles above what they were for.

@@ -17,7 +17,8 @@ _ENVIRONMENTS = {
 }
 _SUITES = (
     *("atari-hard", "atari-hard-ram", "gpu", "imitation", "minigrid", "montezuma"),
-    *("montezuma-ram", "noisy-tv", "platformer", "quick", "regression", "sparse-reward"),
+    *("montezuma-ablation", "montezuma-ram", "noisy-tv", "platformer", "quick", "regression"),
+    "sparse-reward",
 )
 
 CATALOGUE = {

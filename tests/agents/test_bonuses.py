@@ -30,6 +30,7 @@ from tests.trials import (
 
 VECTORS = Spaces((12,), torch.float32, 3)
 PIXELS = Spaces((4, 8, 8), torch.uint8, 3, frames=4)
+INVERSE_ONLY = {"forward_weight": 0.0, "input_scale": 1.0}
 BONUSES = [Counts, RND, ICM, ForwardPrediction, SubspaceCounts]
 PAIRS = [name for name in AGENTS if "bonus_weight" in agent_named(name).Config.model_fields]
 
@@ -114,7 +115,7 @@ def test_cts_switches_to_the_context_that_predicts_a_pixel():
 
 
 def test_icms_inverse_model_learns_the_action():
-    bonus = build(ICM, VECTORS, bonus_share=1.0, feature_learning_rate=1e-3)
+    bonus = build(ICM, VECTORS, bonus_share=1.0, feature_learning_rate=1e-3, **INVERSE_ONLY)
 
     def moved():
         batch = random_batch(VECTORS, 32)
@@ -157,7 +158,9 @@ def test_replay_does_not_inflate_the_counts():
 
 
 def test_a_cost_on_inputs_shuts_out_noise_and_keeps_what_actions_move():
-    bonus = build(ICM, VECTORS, bonus_share=1.0, feature_learning_rate=1e-3, input_cost=0.01)
+    bonus = build(
+        ICM, VECTORS, bonus_share=1.0, feature_learning_rate=1e-3, input_cost=0.01, **INVERSE_ONLY
+    )
     for _ in range(300):
         batch = random_batch(VECTORS, 32)
         batch.final_observation[..., 0] = batch.observation[..., 0] + batch.action
@@ -165,6 +168,40 @@ def test_a_cost_on_inputs_shuts_out_noise_and_keeps_what_actions_move():
     openings = bonus.feature_model.gates.openings()
     assert openings[0] > 0.1
     assert not openings[1:].any()
+
+
+def test_the_forward_loss_keeps_noise_out_of_icms_features():
+    def share_of_noise(**settings):
+        bonus = build(ICM, VECTORS, bonus_share=1.0, **settings)
+        for _ in range(400):
+            batch = random_batch(VECTORS, 32)
+            batch.final_observation[..., 0] = batch.observation[..., 0] + batch.action
+            bonus.update(batch)
+        seen = batch.observation.flatten(0, 1)
+        other_noise = torch.cat([seen[:, :1], torch.rand_like(seen[:, 1:])], 1)
+        features, changed = map(bonus.feature_model.encode, (seen, other_noise))
+        return (features - changed).square().mean()
+
+    assert share_of_noise() < share_of_noise(**INVERSE_ONLY) / 10
+
+
+@pytest.mark.parametrize("name", ["ppo-count", "dqn-count"])
+def test_a_fading_bonus_weighs_nothing_at_the_end(name):
+    settings = brief(name) | {"bonus_weight": 2.0, "bonus_fade": 0.75, "reward_weight": 1.0}
+    trial, weights = start(name, 1024, task=SMALL_MAZE, settings=settings), []
+    while trial.advance():
+        weights.append(trial.agent.learner._weights.tolist())
+    task, bonus = zip(*weights, strict=True)
+    assert set(task) == {1}
+    assert bonus[:7] == pytest.approx([2, 2, 2, 1.5, 1, 0.5, 0])
+
+
+def test_a_bonus_does_not_fade_where_it_is_the_only_reward():
+    blueprint = Blueprint(VECTORS, 1, 10)
+    fades = [
+        agent_named(n).Config.resolve({}, blueprint).bonus_fade for n in ("ppo-rnd", "rnd-alone")
+    ]
+    assert fades[0] > fades[1] == 0
 
 
 def test_random_features_stay_as_they_were():

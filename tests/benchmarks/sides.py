@@ -11,6 +11,12 @@ from tests.trials import CPU, start
 ENDLESS = 10**10
 OPEN = ExitStack()
 """Closed after each benchmark."""
+PLAIN_DQN = {
+    **{"reward_weight": 1.0, "discount": 0.95, "n_step": 3, "trace_decay": 1.0, "double": True},
+    **{"sequence_length": 8, "best_share": 0.0, "anneal_share": 1.0, "epsilon_share": 0.1},
+    **{"final_epsilon": 0.4, "epsilon_spread": 1.0, "longest_hold": 1},
+}
+"""DQN without the parts that its peers lack."""
 
 
 def training(name, steps, *arguments, **options):

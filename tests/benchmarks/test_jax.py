@@ -13,6 +13,7 @@ import pytest
 import farroom
 from farroom_suites.envs.maze import views
 from farroom_suites.envs.maze.environment import Maze, MazeConfig
+from tests.benchmarks.sides import PLAIN_DQN
 
 pytestmark = pytest.mark.bench
 
@@ -21,7 +22,8 @@ SUITE = """
 seeds = 1
 steps = {steps}
 tasks.maze = {{ env = "maze", compile = {compile} }}
-agents.{name} = {{ copies = {copies} }}
+[agents.{name}]
+copies = {copies}
 """
 
 
@@ -42,6 +44,8 @@ def test_against_jax(benchmark, record, cores, tmp_path, name, copies, steps, ba
     pytest.importorskip("optax")
     compiled = json.dumps(backend == "compiled")
     suite = SUITE.format(name=name, copies=copies, steps=steps, compile=compiled)
+    if name == "dqn":
+        suite += "".join(f"{key} = {json.dumps(value)}\n" for key, value in PLAIN_DQN.items())
     (tmp_path / "race.toml").write_text(suite)
     command = [sys.executable, "-m", "farroom", "run", "race.toml", "--out=out", "--no-report"]
     _, wall = benchmark.pedantic(timed, ([*command, "--device=cpu"], tmp_path))

@@ -7,7 +7,7 @@ from farroom.api import Context, Setup
 from farroom_agents.parts.networks import Network
 from farroom_suites.envs.atari.environment import Atari
 from farroom_suites.envs.maze.environment import Maze, MazeConfig
-from tests.benchmarks.sides import ENDLESS, training
+from tests.benchmarks.sides import ENDLESS, PLAIN_DQN, training
 from tests.trials import CPU, agent_named
 
 pytestmark = pytest.mark.bench
@@ -87,11 +87,12 @@ def test_ppo_against_its_networks_passes_alone(race, cores):
     "own", [{"double": False, "action_gap": 0.0}, {}], ids=["plain", "default"]
 )
 def test_dqn_against_stable_baselines3(race, cores, own):
-    """By default ours makes two more forward passes an update than the peer."""
+    """With double Q and advantage learning, ours makes two more forward passes than the peer."""
     settings = {"epsilon_share": 1e-9}
+    shared = {key: PLAIN_DQN[key] for key in ("discount", "n_step", "final_epsilon")}
     race(
-        training("dqn", 8192, settings=settings | own),
-        stable_baselines3("sb3-dqn", 8192, Maze, settings),
+        training("dqn", 8192, settings=PLAIN_DQN | settings | own),
+        stable_baselines3("sb3-dqn", 8192, Maze, shared | settings),
     )
 
 

@@ -1,5 +1,6 @@
 """The README and docs/ against results/, the built-in suites and each other."""
 
+import json
 import re
 import shlex
 
@@ -58,6 +59,11 @@ def test_the_agents_table_has_every_agent_with_its_grants():
     assert listed == needs
 
 
+def task_of(record):
+    """The versions of the environment and the agent are those of the commit beside a command."""
+    return json.dumps(record.protocol | {"environment_version": None}, sort_keys=True)
+
+
 def planned_by(suite, command):
     words = shlex.split(command)
     options = list(zip(words[::2], words[1::2], strict=True))
@@ -69,7 +75,7 @@ def planned_by(suite, command):
     }
     pairs = make_plan(read_suite(suite, changes), Selection(**chosen), "cpu", 1).pairs
     run = [pair for pair in pairs if pair.selected]
-    return {(p.record.protocol_id, p.record.agent, seed) for p in run for seed in p.seeds}
+    return {(task_of(p.record), p.record.agent, seed) for p in run for seed in p.seeds}
 
 
 @pytest.mark.parametrize("suite", PUBLISHED)
@@ -78,7 +84,7 @@ def test_the_documented_commands_plan_the_published_trials(suite):
     commands = re.findall(rf"farroom run {suite}( [^`\n]*)?[`\n]", page)
     planned = set().union(*(planned_by(suite, command) for command in commands))
     records = read_source(RESULTS / suite).records
-    assert {(r.protocol_id, r.agent, r.seed) for r in records} == planned
+    assert {(task_of(r), r.agent, r.seed) for r in records} == planned
     assert {r.status for r in records} <= {"done", "not_applicable"}
 
 

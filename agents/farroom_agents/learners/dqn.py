@@ -40,6 +40,7 @@ from farroom_agents.parts.priorities import BestEpisodes, NoveltyPriority
 from farroom_agents.parts.replay import Replay, SampleIndices, Steps, bytes_per_step
 from farroom_agents.parts.returns import discounted_sum, n_step_return
 from farroom_agents.parts.rewards import Stream, reward_backend
+from farroom_agents.presets import PRESETS
 
 __all__ = ["DQN", "DQNConfig"]
 
@@ -107,7 +108,7 @@ class DQN(Learner):
     Config: ClassVar[type[DQNConfig]] = DQNConfig
     config: DQNConfig
     keeps_streams_apart = False
-    bonus_weight = 0.1
+    bonus_defaults = PRESETS["dqn with a bonus"]
     reported: ClassVar[tuple[str, ...]] = ("replay_on_host",)
     explanations: ClassVar[Mapping[str, str]] = {
         "replay_on_host": "1 if the replay buffer was too large for the GPU.",
@@ -125,7 +126,6 @@ class DQN(Learner):
         self._target_step = 0
         self.optimiser = Optimiser(self.model, config.learning_rate, config.max_gradient_norm)
         self.exploration = Exploration(config, context)
-        self._weights = torch.tensor([stream.weight for stream in self.streams], device=device)
         self._baselines = torch.zeros_like(self._weights)
         self._discount = torch.tensor(config.discount, device=device)
 
@@ -184,10 +184,7 @@ class DQN(Learner):
         self._discount.fill_(discount_at(config, progress))
         if config.anneal:
             self.optimiser.scale_rate(min(1, (1 - progress) / config.anneal_share))
-        if config.bonus_fade:
-            kept = min(1, max(0, 1.5 * (1 - progress) / config.bonus_fade - 0.5))
-            for weight, stream in zip(self._weights[1:], self.streams[1:], strict=True):
-                weight.fill_(kept * stream.weight)
+        self.schedule_weights(progress)
         batch = env.collect(self.act, config.rollout, pure=True, state=self.exploration.state)
         if self.calibrate(batch):
             self.target.load_state_dict(self.model.state_dict())

@@ -37,10 +37,6 @@ class DQNConfig(LearnerConfig, ExplorationConfig):
     centre_bonus: bool = Field(
         False, description="Subtract a bonus's recent mean, so that it pays nothing for surviving."
     )
-    bonus_fade: Fraction = Field(
-        0.0,
-        description="Share of the budget, at its end, in which a bonus fades to 0.",
-    )
 
     final_discount: float | None = Field(
         None, ge=0, lt=1, description="The discount at the end of training; constant if unset."

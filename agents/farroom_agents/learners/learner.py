@@ -14,6 +14,7 @@ from farroom_agents.parts.encoders import calibrate_encoders, calibrated_encoder
 from farroom_agents.parts.networks import NetworkConfig, set_precision
 from farroom_agents.parts.policies import PolicyModule
 from farroom_agents.parts.rewards import Stream, TaskRewardConfig, task_stream
+from farroom_agents.presets import Preset
 
 
 class LearnerConfig(NetworkConfig, TaskRewardConfig):
@@ -32,14 +33,15 @@ class Learner(Agent):
 
     keeps_streams_apart: ClassVar[bool]
     """Whether each stream has its own value, and so its own discount and episodic flag."""
-    bonus_weight: ClassVar[float]
-    """The weight that suits a normalised bonus on this learner."""
+    bonus_defaults: ClassVar[Preset]
+    """The settings that suit a normalised bonus on this learner."""
     model: PolicyModule
     saved: ClassVar[tuple[str, ...]] = ("model", "optimiser", "streams", "_contingency")
 
     def __init__(self, config: Any, context: Context, streams: list[Stream] | None = None) -> None:
         super().__init__(config, context)
         self.streams = streams or [task_stream(config, context)]
+        self._weights = torch.tensor([s.weight for s in self.streams], device=context.device)
         self.model = self.new_model(config, context.spaces, len(self.streams)).to(context.device)
         set_precision(self.model, config, context)
         calibrates = calibrated_encoders(self.model)
@@ -48,6 +50,10 @@ class Learner(Agent):
     @classmethod
     @abstractmethod
     def new_model(cls, config: Any, spaces: Spaces, streams: int) -> PolicyModule: ...
+
+    def schedule_weights(self, progress: float) -> None:
+        for weight, stream in zip(self._weights, self.streams, strict=True):
+            weight.fill_(stream.weight_at(progress))
 
     def calibrate(self, batch: Transitions) -> bool:
         """Returns whether this batch completed the calibration of the model's input."""

@@ -34,7 +34,7 @@ from farroom_agents.parts.policies import PolicyModule
 from farroom_agents.parts.returns import gae
 from farroom_agents.parts.rewards import Stream, reward_backend
 from farroom_agents.parts.rnd_networks import ResidualActorCritic
-from farroom_agents.presets import kind_of
+from farroom_agents.presets import PRESETS, kind_of
 
 
 class PPOConfig(LearnerConfig):
@@ -152,7 +152,7 @@ class PPO(Learner):
     Config: ClassVar[type[PPOConfig]] = PPOConfig
     config: PPOConfig
     keeps_streams_apart = True
-    bonus_weight = 0.5
+    bonus_defaults = PRESETS["ppo with a bonus"]
     model: ActorCritic
 
     def __init__(self, config: Any, context: Context, streams: list[Stream] | None = None) -> None:
@@ -163,7 +163,6 @@ class PPO(Learner):
         self.entropy_weight = torch.tensor(config.entropy_weight, device=device)
         max_norm = config.max_gradient_norm if config.clip_gradients else math.inf
         self.optimiser = Optimiser(self.model, config.learning_rate, max_norm, config.adam_epsilon)
-        self._weights = torch.tensor([stream.weight for stream in streams], device=device)
         self._discounts = torch.tensor([stream.discount for stream in streams], device=device)
         self._episodic = torch.tensor([stream.episodic for stream in streams], device=device)
         self._targets = StepRunner(self.targets, reward_backend(streams, context), streams)
@@ -193,8 +192,10 @@ class PPO(Learner):
 
     def collect(self, env: TrainingEnvironment) -> Transitions:
         """An iteration's first half, for an agent that looks at the rollout too."""
+        progress = max(0, env.steps - self.span.start) / len(self.span)
         if self.config.anneal:
-            self.optimiser.scale_rate(1 - max(0, env.steps - self.span.start) / len(self.span))
+            self.optimiser.scale_rate(1 - progress)
+        self.schedule_weights(progress)
         return self._rollout(env)
 
     def _rollout(self, env: TrainingEnvironment) -> Transitions:

@@ -69,6 +69,7 @@ class Stream(Stateful):
         scaling: Scaling,
         memory: int | None = None,
         gate: FirstVisitGate | None = None,
+        fade: float = 0.0,
     ) -> None:
         self.name = name
         self.source = source
@@ -77,11 +78,17 @@ class Stream(Stateful):
         self.episodic = episodic
         self.scaling = scaling
         self.gate = gate
+        self.fade = fade
         self.scale = ReturnScale(discount, context.copies, context.device, memory)
 
     @property
     def capturable(self) -> bool:
         return self.source.capturable and not (self.gate and self.gate.cells)
+
+    def weight_at(self, progress: float) -> float:
+        """It falls to 0 over the first two thirds of the budget's last share `fade`."""
+        kept = min(1, max(0, 1.5 * (1 - progress) / self.fade - 0.5)) if self.fade else 1
+        return kept * self.weight
 
     def learn(self, batch: Transitions) -> tuple[Tensor, Diagnostics]:
         """Take in a new batch. Returns its scaled, unweighted rewards [T, B]."""
@@ -142,6 +149,9 @@ def task_stream(config: TaskRewardConfig, context: Context) -> Stream:
 class BonusConfig(PresetConfig):
     preset = "bonus"
     bonus_weight: float = Field(1.0, description="Weight of the bonus beside the task's reward.")
+    bonus_fade: Fraction = Field(
+        0.0, description="Share of the budget, at its end, in which the bonus fades to 0."
+    )
     bonus_scaling: Scaling = Field("normalised", description="How the bonus is scaled.")
     bonus_memory: PositiveInt | None = Field(
         None, description="Normalise the bonus over about this many recent steps; all if unset."

@@ -19,9 +19,9 @@ from farroom_agents.sb3.bridge import OutsideConfig, OutsideLearner, as_seen
 class SB3DQNConfig(OutsideConfig, DQNConfig):
     lacks = (
         *("layer_norm", "calibrate_ram", "sequence_length", "novelty_share", "best_share"),
-        *("recompute_bonus", "bonus_fade", "trace_decay", "advantage_scale", "anneal_share"),
+        *("recompute_bonus", "trace_decay", "advantage_scale", "anneal_share"),
         *("epsilon_spread", "longest_hold", "stale_steps", "final_discount", "bfloat16"),
-        "centre_bonus",
+        *("centre_bonus", "discount_share"),
     )
     preset = "sb3-dqn"
     bfloat16: Literal[False] = False

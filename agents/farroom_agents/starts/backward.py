@@ -26,6 +26,7 @@ from farroom_agents.starts.retracing import retrace
 
 
 class BackwardConfig(PPOConfig):
+    preset = "backward"
     pass_mark: Fraction = Field(0.3, description="The success rate that moves the starts back.")
     exam: PositiveInt = Field(
         16, description="The fewest episodes over which the success rate is measured."
@@ -107,7 +108,7 @@ class Backward(FromTheEnd):
         return super().iterate(env)
 
 
-class GoExploreBackwardConfig(GoExploreConfig, BackwardConfig):
+class GoExploreBackwardConfig(BackwardConfig, GoExploreConfig):
     explore_share: Fraction = Field(
         0.1, description="The share of the budget for Go-Explore, or more until it finds a reward."
     )

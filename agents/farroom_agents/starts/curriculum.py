@@ -18,6 +18,7 @@ from farroom_agents.starts.restarted import Restarted
 
 
 class CurriculumConfig(PPOConfig):
+    preset = "ppo-curriculum"
     pass_mark: Fraction = Field(
         0.6, description="The success rate that advances to the next stage."
     )

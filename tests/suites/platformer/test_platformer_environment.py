@@ -247,7 +247,7 @@ def test_trajectories_change_only_with_the_version():
         for field in stumble(env):
             digest.update(field.numpy().tobytes())
     version = Platformer.blueprint(PlatformerConfig()).version
-    assert (version, digest.hexdigest()[:16]) == (1, "883705d83d27f3c6")
+    assert (version, digest.hexdigest()[:16]) == (2, "e0e8092c98b048d2")
 
 
 @pytest.mark.parametrize("action", [-1, 6])

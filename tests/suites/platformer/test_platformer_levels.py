@@ -9,6 +9,7 @@ from farroom_suites.envs.platformer import courses
 from farroom_suites.envs.platformer.courses import PROOF_STEPS_PER_SCREEN, course
 from farroom_suites.envs.platformer.generator import DIFFICULTIES, draft
 from farroom_suites.envs.platformer.levels import PERIOD
+from farroom_suites.envs.platformer.observations import pixel_tables, vector_tables
 from farroom_suites.envs.platformer.physics import Action
 from farroom_suites.envs.platformer.planner import steps_to_flag
 
@@ -61,6 +62,23 @@ def test_the_plan_reaches_the_flag_from_every_state_that_is_not_doomed():
     possible = winning(graph.arrival[:, :, None])
     assert 0.5 < possible.mean() < 1
     assert np.array_equal(winning(np.take_along_axis(graph.arrival, plan, 1)[:, None]), possible)
+
+
+@pytest.mark.parametrize("tabulate", [vector_tables, pixel_tables])
+@pytest.mark.parametrize(("seed", "difficulty"), [(0, 3), (1006, 4), (7, 8)])
+def test_states_that_look_alike_have_the_same_action(tabulate, seed, difficulty):
+    level, graph, plan = course(seed, difficulty, 3)
+    seen = tabulate(level, graph)
+
+    def numbered(rows):
+        numbers = {}
+        return np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows])
+
+    terrain, player = numbered(seen.terrain)[seen.place], numbered(seen.player)[seen.pose]
+    enemies = numbered(seen.enemies).reshape(-1, PERIOD)[seen.place]
+    looks = (terrain << 40 | player << 20)[:, None] | enemies
+    assert len(np.unique(looks)) < 0.9 * plan.size
+    assert len(np.unique(looks * len(Action) + plan)) == len(np.unique(looks))
 
 
 @pytest.mark.parametrize(("difficulty", "low", "high"), [(1, 1e-3, 5e-2), (3, 1e-8, 2e-6)])

@@ -6,6 +6,7 @@ import pytest
 from farroom_suites.envs.platformer.generator import draft
 from farroom_suites.envs.platformer.graph import tabulate
 from farroom_suites.envs.platformer.levels import PERIOD, ROWS, Enemy, Level, Warp
+from farroom_suites.envs.platformer.observations import no_enemy_in_view
 from farroom_suites.envs.platformer.physics import Action, Bodies, Physics
 from farroom_suites.envs.platformer.planner import plan, steps_to_flag
 
@@ -125,17 +126,21 @@ def test_the_flag_counts_at_any_height_but_not_from_the_secret_room():
     assert [physics.at_flag(place).item() for place in places] == [False, True, True, False]
 
 
+def planned(level):
+    graph = tabulate(level)
+    return graph, plan(graph, no_enemy_in_view(level, graph))
+
+
 def test_the_planner_crosses_flat_ground_at_full_speed():
-    graph = tabulate(meadow())
+    graph, actions = planned(meadow())
     # From x = 34 to 60: one unit, then two a step.
-    assert steps_to_flag(graph, plan(graph), limit=14) == 14
-    assert steps_to_flag(graph, plan(graph), limit=13) is None
+    assert steps_to_flag(graph, actions, limit=14) == 14
+    assert steps_to_flag(graph, actions, limit=13) is None
 
 
 @pytest.mark.parametrize("floors", [{22: 6}, dict.fromkeys(range(19, 29), 0)])
 def test_an_impassable_level_fails_the_proof(floors):
-    graph = tabulate(meadow(floors))
-    assert steps_to_flag(graph, plan(graph), limit=500) is None
+    assert steps_to_flag(*planned(meadow(floors)), limit=500) is None
 
 
 def test_the_tables_agree_with_the_rules_for_every_body_action_and_phase():

@@ -42,6 +42,18 @@ def test_the_grammar_demands_each_agreement(prompted, sentence, valid):
     assert accepts(grammar(prompted), sentence) == valid
 
 
+def test_each_clause_has_agreements_of_its_own():
+    plural, singular = (
+        "some dogs near some cats which bark sing",
+        "one dog near one cat which barks",
+    )
+    assert accepts(grammar(False, 2), f"{plural} and {singular} sings .")
+    assert not accepts(grammar(False, 2), f"{plural} and {singular} sing .")
+    assert not accepts(grammar(False, 2), f"{plural} .")
+    with pytest.raises(ValueError, match="clauses must be 1 with prompts"):
+        SentencesConfig(clauses=2, prompts=True)
+
+
 def evaluated(policy, **settings):
     config = SentencesConfig(**settings)
     env = Sentences(config, Setup(128, 0, CPU, evaluation=True))

@@ -8,6 +8,7 @@ import numpy as np
 from farroom_suites.envs.platformer.generator import draft
 from farroom_suites.envs.platformer.graph import Graph, tabulate
 from farroom_suites.envs.platformer.levels import Level
+from farroom_suites.envs.platformer.observations import no_enemy_in_view
 from farroom_suites.envs.platformer.physics import Action
 from farroom_suites.envs.platformer.planner import Plan, plan, steps_to_flag
 
@@ -32,7 +33,7 @@ def course(seed: int, difficulty: int, screens: int, *, unseen: bool = False) ->
     for attempt in range(_DRAFTS):
         level = draft(f"{'unseen' if unseen else 'training'}/{seed}/{attempt}", difficulty, screens)
         graph = tabulate(level)
-        actions = plan(graph)
+        actions = plan(graph, no_enemy_in_view(level, graph))
         held = (np.full_like(actions, action) for action in Action)
         trivial = any(steps_to_flag(graph, constant, limit) for constant in held)
         if steps_to_flag(graph, actions, limit) and not trivial:

@@ -30,7 +30,7 @@ from farroom_suites.envs.tensor_environment import (
     replace_rows,
 )
 
-VERSION = 1
+VERSION = 2
 STEPS_PER_SCREEN = 48
 MOST_SCREENS = 1024
 """The limit on screens summed over a task's levels, whose tables are all held in memory."""

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from farroom_suites.envs.platformer.graph import Graph
-from farroom_suites.envs.platformer.levels import PATROL, PERIOD, TILE, Integers, Level
+from farroom_suites.envs.platformer.levels import PATROL, PERIOD, TILE, Integers, Level, Mask
 from farroom_suites.envs.platformer.physics import HEIGHT, JUMP_SPEED, RUN_SPEED
 
 BEHIND, AHEAD = 2, 11
@@ -57,6 +57,19 @@ def pixel_tables(level: Level, graph: Graph) -> ObservationTables:
     )
 
 
+def no_enemy_in_view(level: Level, graph: Graph) -> Mask:
+    """[PERIOD, bodies]. A frame shows every enemy that a vector does."""
+    x = np.arange(graph.bodies.x.max() + 1)
+    seen = np.zeros((PERIOD, len(x)), np.bool_)
+    for enemy in level.enemies:
+        seen |= _in_view(np.array([enemy.position(p)[0] for p in range(PERIOD)])[:, None] - x)
+    return ~seen.take(graph.bodies.x, axis=1)
+
+
+def _in_view(across: Integers) -> Mask:
+    return (across >= -BEHIND * TILE) & (across <= AHEAD * TILE)
+
+
 def _distinct(*fields: Integers) -> tuple[list[Integers], Integers]:
     """The distinct combinations of these fields, and which of them each body has."""
     key = np.zeros_like(fields[0])
@@ -91,7 +104,7 @@ def _enemy_vectors(level: Level, x: Integers, y: Integers) -> NDArray[np.float32
     for enemy in sorted(level.enemies):
         path = np.array([enemy.position(phase) for phase in range(PERIOD)])
         across = path[:, 0] - x[:, None]
-        in_view = (across >= -BEHIND * TILE) & (across <= AHEAD * TILE) & (filled < ENEMY_SLOTS)
+        in_view = _in_view(across) & (filled < ENEMY_SLOTS)
         place, phase = np.nonzero(in_view)
         progress = (phase + enemy.head_start) % PERIOD
         features = np.broadcast_arrays(

@@ -4,15 +4,16 @@ With chance p the previous action is repeated, so if action a takes effect in s 
 
     Q(s, a) = discount * ((1 - p) * max_b Q(s', b) + p * Q(s', a)),
 
-with 1 at the flag and 0 at death. The best action to ask for does not depend on the previous one,
-so the expert needs nothing that an observation lacks.
+with 1 at the flag and 0 at death. The best action to ask for does not depend on the previous one.
+Nor may it depend on the enemies' phase while none is in view, so there the phases share their mean
+value. The expert then needs nothing that an observation lacks.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from farroom_suites.envs.platformer.graph import Graph
-from farroom_suites.envs.platformer.levels import PERIOD, Integers
+from farroom_suites.envs.platformer.levels import PERIOD, Integers, Mask
 from farroom_suites.envs.platformer.physics import Action
 
 Plan = NDArray[np.uint8]
@@ -33,23 +34,35 @@ PREFERENCE = (
 _CONVERGED = 1e-4
 
 
-def plan(graph: Graph) -> Plan:
+def plan(graph: Graph, blind: Mask) -> Plan:
     """Take the first action of PREFERENCE that is about as good as any and makes progress.
 
     The state's value rises with each such step, so without stickiness the plan reaches the flag
-    from wherever that can be done. In a doomed state it runs right.
+    from wherever that can be done. In a doomed state it runs right. `blind` [PERIOD, bodies] marks
+    the states with no enemy in view.
     """
     successors = _successors(graph)
-    values = _action_values(successors)
-    best = values.max(axis=1)
-    actions = np.full(best.shape, PREFERENCE[0], np.uint8)
+    values = _action_values(successors, blind)
+    best = values.max(axis=1, keepdims=True)
+    following = np.empty_like(values)
     for phase in range(PERIOD):
-        following = np.append(np.tile(best[(phase + 1) % PERIOD], len(Action)), [0, 1])
-        progress = following.take(successors[phase]) > best[phase]
-        good = progress & (values[phase] >= np.float32(SLACK) * best[phase]) & (best[phase] > 0)
-        for action in reversed(PREFERENCE):
-            actions[phase, good[action]] = action
+        worth = np.append(np.tile(best[(phase + 1) % PERIOD, 0], len(Action)), np.float32([0, 1]))
+        worth.take(successors[phase], out=following[phase])
+    _share_mean(following, blind)
+    progress = following > np.float32(1 + _CONVERGED) * best
+    good = progress & (values >= np.float32(SLACK) * best) & (best > 0)
+    actions = np.full(blind.shape, PREFERENCE[0], np.uint8)
+    for action in reversed(PREFERENCE):
+        actions[good[:, action]] = action
     return np.ascontiguousarray(actions.T)
+
+
+def _share_mean(values: NDArray[np.float32], blind: Mask) -> None:
+    """Give each body's blind phases their mean of `values` [PERIOD, actions, bodies]."""
+    total = np.zeros_like(values[0])
+    for phase in range(PERIOD):
+        total += values[phase] * blind[phase]
+    np.copyto(values, total / blind.sum(0, np.float32).clip(1), where=blind[:, None])
 
 
 def steps_to_flag(graph: Graph, actions: Plan, limit: int) -> int | None:
@@ -79,7 +92,7 @@ def _successors(graph: Graph) -> Integers:
     return successors
 
 
-def _action_values(successors: Integers) -> NDArray[np.float32]:
+def _action_values(successors: Integers, blind: Mask) -> NDArray[np.float32]:
     """[PERIOD, actions, bodies]. Going backwards through the phases, a sweep looks a period ahead.
 
     Only elementwise float32 arithmetic is used, which every machine rounds alike.
@@ -96,5 +109,6 @@ def _action_values(successors: Integers) -> NDArray[np.float32]:
             onward += np.float32(DISCOUNT * (1 - STICKY)) * following.max(axis=0)
             # Every index is in range; "raise", the default mode, is slower with `out`.
             worth.take(successors[phase], out=values[phase], mode="wrap")
+        _share_mean(values, blind)
         if (values[0] - before <= np.float32(_CONVERGED) * values[0]).all():
             return values

@@ -1,13 +1,13 @@
 """An episode is a sentence, and an action is its next token."""
 
 from collections.abc import Mapping
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor
 
 from farroom.api import Blueprint, Config, Facts, Setup, Spaces, TextFile
@@ -20,6 +20,7 @@ from farroom_suites.envs.tensor_environment import TensorEnvironment, Time, Tran
 
 class SentencesConfig(Config):
     prompts: bool = Field(False, description="Make each sentence the reply to a prompt.")
+    clauses: int = Field(1, ge=1, le=8, description="Clauses in each of the grammar's sentences.")
     corpus: TextFile | None = Field(
         None, description="A text file of sentences to use instead of the grammar."
     )
@@ -30,10 +31,16 @@ class SentencesConfig(Config):
         16, ge=1, le=64, description="Split the corpus's sentences into at most this many words."
     )
 
+    @model_validator(mode="after")
+    def _joins_only_the_grammars_sentences(self) -> Self:
+        if self.clauses > 1 and (self.prompts or self.corpus is not None):
+            raise ValueError("clauses must be 1 with prompts or a corpus")
+        return self
+
     @property
     def language(self) -> Language:
         if self.corpus is None:
-            return grammar(self.prompts)
+            return grammar(self.prompts, self.clauses)
         return corpus(self.corpus, self.prompts, self.vocabulary, self.max_words)
 
 
@@ -57,6 +64,7 @@ class Sentences(TensorEnvironment[State]):
     """
 
     Config = SentencesConfig
+    added_settings = frozenset({"clauses"})
     explanations: ClassVar[Mapping[str, str]] = {
         "validity": "The share of evaluated sentences that are valid.",
         "diversity": "The share of the valid sentences that are distinct.",

@@ -2,7 +2,8 @@
 
     these old dogs near that cat which often sleeps rarely bark .
 
-With prompts, the reply agrees with both of the question's nouns:
+Several such clauses can be joined by "and". With prompts, the reply agrees with both of the
+question's nouns:
 
     who heard these dogs near that cat ?    they often bark behind one small bird .
 """
@@ -24,6 +25,8 @@ class Slot(NamedTuple):
     noun: int = 0
     """The noun whose grammatical number chooses between the two lists."""
     optional: bool = False
+    new_clause: bool = False
+    """The nouns after it are free to have other numbers."""
 
 
 DETERMINER = ("this that one", "these those some")
@@ -33,6 +36,7 @@ ADJECTIVE = Slot(("old small quiet red",), optional=True)
 ADVERB = Slot(("often rarely still",), optional=True)
 PLACE = Slot(("near behind under",))
 STOP = Slot((".",))
+AND = Slot(("and",), new_clause=True)
 
 
 def _phrase(noun: int) -> list[Slot]:
@@ -55,7 +59,7 @@ def _onward(slots: list[Slot], place: int, numbers: Numbers) -> dict[str, tuple[
     slot = slots[place]
     found = _onward(slots, place + 1, numbers) if slot.optional else {}
     for number, words in enumerate(slot.forms):
-        after = numbers
+        after = (None, None) if slot.new_clause else numbers
         if len(slot.forms) > 1:
             if numbers[slot.noun] not in (None, number):
                 continue
@@ -65,8 +69,9 @@ def _onward(slots: list[Slot], place: int, numbers: Numbers) -> dict[str, tuple[
 
 
 @cache
-def grammar(prompted: bool) -> Language:
+def grammar(prompted: bool, clauses: int = 1) -> Language:
     question, answer = (QUESTION, REPLY) if prompted else ([], SENTENCE)
+    answer = [*answer[:-1], AND] * (clauses - 1) + answer
     slots = [*question, *answer]
     every = (word for slot in [STOP, *slots] for form in slot.forms for word in form.split())
     words = list(dict.fromkeys(every))
