@@ -184,9 +184,8 @@ def test_a_trajectory_is_played_on_the_level_where_it_was_found(seed):
 
 def test_both_phases_learn_a_level_and_resume_in_the_second():
     def begin():
-        return start(
-            "go-explore-backward", 40_000, Platformer, SHORT_LEVEL, {"rollout": 32}, episodes=64
-        )
+        settings = {"copies": 16, "rollout": 32}
+        return start("go-explore-backward", 40_000, Platformer, SHORT_LEVEL, settings, episodes=64)
 
     whole, resumed = begin(), begin()
     while whole.steps < 36_000:

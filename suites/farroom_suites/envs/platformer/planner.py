@@ -44,9 +44,9 @@ def plan(graph: Graph, blind: Mask) -> Plan:
     successors = _successors(graph)
     values = _action_values(successors, blind)
     best = values.max(axis=1, keepdims=True)
-    following = np.empty_like(values)
+    following, ends = np.empty_like(values), np.array([0, 1], np.float32)
     for phase in range(PERIOD):
-        worth = np.append(np.tile(best[(phase + 1) % PERIOD, 0], len(Action)), np.float32([0, 1]))
+        worth = np.append(np.tile(best[(phase + 1) % PERIOD, 0], len(Action)), ends)
         worth.take(successors[phase], out=following[phase])
     _share_mean(following, blind)
     progress = following > np.float32(1 + _CONVERGED) * best
