@@ -60,7 +60,9 @@ def test_the_agents_table_has_every_agent_with_its_grants():
 
 
 def task_of(record):
-    """The versions of the environment and the agent are those of the commit beside a command."""
+    """Some published platformer trials are of its version 1, as docs/results.md says."""
+    if record.protocol["environment"] != "platformer":
+        return record.protocol_id
     return json.dumps(record.protocol | {"environment_version": None}, sort_keys=True)
 
 
