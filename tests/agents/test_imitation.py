@@ -1,4 +1,3 @@
-import math
 from itertools import pairwise
 
 import pytest
@@ -11,7 +10,7 @@ from farroom_agents.imitation.adversarial import AdversarialConfig, ImitationStr
 from farroom_agents.imitation.airl import RewardModel
 from farroom_agents.imitation.gail import Discriminator
 from farroom_agents.imitation.side_views import corrected
-from farroom_agents.imitation.third_person import confusion, probe_accuracy
+from farroom_agents.imitation.third_person import mean_gap, probe_accuracy
 from farroom_agents.parts.rewards import TaskReward
 from farroom_suites.envs.lessons.beacon import Beacon
 from farroom_suites.envs.lessons.courtyard import Courtyard
@@ -179,9 +178,23 @@ def test_videos_have_another_view_no_actions_and_no_rewards():
         assert shown.observation[:, 0, 2].min() > own[:, 2].max()
 
 
-def test_confusion_is_least_at_an_even_chance():
-    assert confusion(torch.zeros(3)).item() == pytest.approx(math.log(2))
-    assert confusion(torch.tensor([math.log(3)])).item() == pytest.approx(math.log(16 / 3) / 2)
+def test_the_gap_between_views_is_in_deviations_and_for_each_channel():
+    one = torch.tensor([[0.0, 0.0], [6.0, 2.0]])
+    other = torch.tensor([[9.0, 0.0], [17.0, 2.0]])
+    assert mean_gap(one, other).item() == pytest.approx((10 / 5 + 0) / 2, abs=0.01)
+    assert mean_gap(10 * one, 10 * other).item() == pytest.approx(1, abs=0.01)
+    as_pictures = (rows.T[None, :, None] for rows in (one, other))
+    assert mean_gap(*as_pictures).item() == pytest.approx(1, abs=0.01)
+
+
+def test_the_domain_loss_hides_the_view():
+    def accuracy(**settings):
+        settings |= {"copies": 16, "rollout": 16, "epochs": 1, "discriminator_share": 1.0}
+        settings["discriminator_batch_size"] = 64
+        trial = start("third-person", 16_384, Beacon, settings=settings, demonstrations=64)
+        return complete(trial).figures.metrics["agent_probe_accuracy"]
+
+    assert accuracy() < 0.8 < 0.95 < accuracy(domain_weight=0.0)
 
 
 def test_a_probe_finds_a_small_shift_and_nothing_where_there_is_none():

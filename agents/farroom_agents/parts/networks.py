@@ -62,7 +62,7 @@ def newest_frame(observation: Tensor, spaces: Spaces) -> Tensor:
     return observation if spaces.frames == 1 else observation[..., -frame_shape(spaces)[0] :, :, :]
 
 
-def _convolutions(shape: tuple[int, ...]) -> tuple[list[nn.Module], int]:
+def convolutions(shape: tuple[int, ...]) -> tuple[list[nn.Module], int]:
     """The layers of Mnih et al. (2015), or two small ones for a small picture, and their size."""
     channels, height, width = shape
     large = min(height, width) >= SMALLEST_SCREEN
@@ -89,7 +89,7 @@ class PictureEncoder(nn.Module):
     def __init__(self, spaces: Spaces) -> None:
         super().__init__()
         self._pictures = spaces.pictures
-        stacks, sizes = zip(*(_convolutions(each.shape) for each in spaces.pictures), strict=True)
+        stacks, sizes = zip(*(convolutions(each.shape) for each in spaces.pictures), strict=True)
         self.stacks = nn.ModuleList(nn.Sequential(*layers, nn.Flatten()) for layers in stacks)
         plain = torch.ones(spaces.shape, dtype=torch.bool)
         for picture in spaces.pictures:
@@ -138,7 +138,7 @@ class Network(MixedPrecision):
         calibrated: bool = False,
     ) -> None:
         super().__init__()
-        layers, size = _convolutions(spaces.shape) if spaces.pixels else ([], spaces.shape[0])
+        layers, size = convolutions(spaces.shape) if spaces.pixels else ([], spaces.shape[0])
         self.encoder: BitEncoder | PictureEncoder | None = None
         if spaces.dtype == torch.uint8 and not spaces.pixels:
             self.encoder = (CalibratedEncoder if calibrated else BitEncoder)(spaces)
