@@ -9,6 +9,8 @@ from farroom.api import Setup
 from farroom.results import store
 from farroom_agents.starts.archive import ENTRY, ROOT, Archive, StepTree, Visit, selection_weights
 from farroom_agents.starts.attempts import Attempts
+from farroom_agents.starts.backward import self_imitation_loss
+from farroom_agents.starts.retracing import Trail
 from farroom_agents.starts.reverse import grade
 from farroom_suites.envs.maze.environment import Maze, MazeConfig
 from farroom_suites.envs.platformer.environment import Platformer
@@ -138,7 +140,7 @@ def test_a_rung_is_passed_by_its_own_episodes_only():
 
 def test_starts_move_back_when_enough_episodes_match_what_the_demonstration_had_left():
     agent = start("backward", 64, settings={"exam": 2, "stride": 2, "pass_mark": 1.0}).agent
-    agent.follow(torch.zeros(5, 4), torch.tensor([0.0, 4, 0, 0, 1]))
+    agent.follow(Trail(*torch.zeros(3, 5, 4), torch.tensor([0.0, 4, 0, 0, 1])))
     moved = []
     for begun, earned in (([3, 4], [1, 0]), ([3, 4], [1, 1]), ([1, 2], [1, 1]), ([1, 2], [5, 1])):
         agent.record_returns(torch.tensor(begun), torch.tensor(earned))
@@ -148,9 +150,11 @@ def test_starts_move_back_when_enough_episodes_match_what_the_demonstration_had_
 
 
 def test_backward_training_never_waits_for_the_device_once_it_has_a_trail():
-    agent, meter = on_meta("backward", Maze, {}, {"rollout": 2, "epochs": 1})
+    settings = {"rollout": 2, "epochs": 1, "self_imitation_weight": 1.0}
+    agent, meter = on_meta("backward", Maze, {}, settings)
     trail = meter.snapshot(torch.zeros(5, dtype=torch.int64, device="meta"))
-    agent.follow(trail, trail[:, 0].float())
+    seen = meter.observation[:1].expand(5, -1)
+    agent.follow(Trail(trail, seen, trail[:, 0].long(), trail[:, 0].float()))
     assert agent.iterate(meter)["earliest_start"].is_meta
 
 
@@ -163,6 +167,13 @@ def test_a_retraced_trail_is_the_demonstrations_own_despite_sticky_actions(seed)
         trial._meter.restore(torch.ones(8, dtype=torch.bool), snapshot.expand(8, -1))
         seen.append(trial._meter.observation[0])
     assert torch.equal(torch.stack(seen), shown.observation[:, 0])
+    assert torch.equal(trial.agent._observations, shown.observation[:, 0])
+
+
+def test_self_imitation_raises_only_actions_that_earned_more_than_expected():
+    log_prob, value = (torch.tensor([-1.0, -2.0], requires_grad=True) for _ in range(2))
+    self_imitation_loss(log_prob, torch.tensor([3.0, -5.0]), value).backward()
+    assert (log_prob.grad.tolist(), value.grad) == ([-2, 0], None)
 
 
 def test_a_demonstration_that_cannot_be_repeated_is_named():

@@ -5,6 +5,10 @@ there, the starts move back. Unlike the paper: the policy has no memory to warm 
 cut off when it has taken some steps more than the demonstration had left, not when its score lags;
 and once the true start is reached, some episodes still begin anywhere on the way.
 
+With `self_imitation_weight`, the policy also imitates the demonstration just ahead of the starts,
+wherever that earned more than it expects, as in Ecoffet et al. (2021). Here that is a step of its
+own after each PPO update, with no value loss.
+
 The states to start from are found by retracing the demonstration. Those steps count against the
 budget.
 """
@@ -13,16 +17,17 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import torch
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor
 
 from farroom.api import Context, Diagnostics, Fraction, Spaces, TrainingEnvironment
 from farroom_agents.learners.ppo import PPOConfig
 from farroom_agents.parts.fingerprints import Fingerprints
+from farroom_agents.parts.returns import discounted_sum
 from farroom_agents.starts.exam import Exam
 from farroom_agents.starts.go_explore import GoExplore, GoExploreConfig
 from farroom_agents.starts.restarted import Restarted
-from farroom_agents.starts.retracing import retrace
+from farroom_agents.starts.retracing import Trail, retrace
 
 
 class BackwardConfig(PPOConfig):
@@ -39,6 +44,14 @@ class BackwardConfig(PPOConfig):
         30, description="Steps that an episode may take beyond the demonstration's."
     )
     revision: Fraction = Field(0.1, description="The share of starts anywhere after the earliest.")
+    self_imitation_weight: NonNegativeFloat = Field(
+        0.0, description="Weight of the self-imitation loss on the demonstration's actions."
+    )
+
+
+def self_imitation_loss(log_prob: Tensor, earned: Tensor, value: Tensor) -> Tensor:
+    """-mean(log pi(a|s) max(R - V(s), 0)) (Oh et al., 2018). All [N]."""
+    return -(log_prob * (earned - value.detach()).clamp(min=0)).mean()
 
 
 class FromTheEnd(Restarted):
@@ -51,18 +64,41 @@ class FromTheEnd(Restarted):
         "trail_steps": "The length of the trajectory that training starts from.",
         "trail_share": "The share of that trajectory over which the starts moved back.",
     }
-    saved: ClassVar[tuple[str, ...]] = (*Restarted.saved, "_trail", "_to_earn", "earliest", "_exam")
+    saved: ClassVar[tuple[str, ...]] = (
+        *(*Restarted.saved, "earliest", "_exam"),
+        *("_trail", "_to_earn", "_observations", "_actions", "_returns"),
+    )
 
     def __init__(self, config: BackwardConfig, context: Context) -> None:
         super().__init__(config, context)
         self._fingerprints = Fingerprints(context.spaces.shape, context.device)
-        self._trail, self._to_earn = (torch.empty(0, device=context.device) for _ in range(2))
+        self._trail, self._to_earn, self._observations, self._actions, self._returns = (
+            torch.empty(0, device=context.device) for _ in range(5)
+        )
         self.earliest = torch.zeros((), dtype=torch.int64, device=context.device)
         self._exam = Exam(config.exam, config.pass_mark, context.device)
 
-    def follow(self, trail: Tensor, rewards: Tensor) -> None:
-        self._trail, self._to_earn = trail, rewards.flip(0).cumsum(0).flip(0)
-        self.earliest.fill_(max(0, len(trail) - self.config.stride))
+    def follow(self, trail: Trail) -> None:
+        self._trail, self._observations, self._actions, rewards = trail
+        self._to_earn = rewards.flip(0).cumsum(0).flip(0)
+        (stream,) = self.learner.streams
+        self._returns = discounted_sum(stream.scaled(rewards), rewards.new_tensor(stream.discount))
+        self.earliest.fill_(max(0, len(rewards) - self.config.stride))
+
+    def iterate(self, env: TrainingEnvironment) -> Diagnostics:
+        diagnostics = super().iterate(env)
+        if self.config.self_imitation_weight:
+            self._imitate()
+        return diagnostics
+
+    def _imitate(self) -> None:
+        ahead = self.earliest + torch.arange(self.config.window, device=self.context.device)
+        ahead = ahead.clamp(max=len(self._trail) - 1)
+        model = self.learner.model
+        logits, value = model(self._observations[ahead])
+        log_prob = model.head.log_prob(logits, self._actions[ahead])
+        loss = self_imitation_loss(log_prob, self._returns[ahead], value[:, 0])
+        self.learner.optimiser.step(self.config.self_imitation_weight * loss)
 
     def choose_starts(self, env: TrainingEnvironment) -> Tensor:
         config, length = self.config, len(self._trail)
@@ -104,7 +140,7 @@ class Backward(FromTheEnd):
             assert shown is not None
             origin = env.snapshot(self.earliest.new_zeros(1))[0]
             prints = self._fingerprints(shown.final_observation[:, 0])
-            self.follow(*retrace(env, origin, shown.action[:, 0], prints, self._fingerprints))
+            self.follow(retrace(env, origin, shown.action[:, 0], prints, self._fingerprints))
         return super().iterate(env)
 
 
@@ -139,5 +175,5 @@ class GoExploreBackward(FromTheEnd):
             explorer = self.explorer
             if env.steps < self.config.explore_share * self.context.budget or not explorer.scored:
                 return explorer.iterate(env)
-            self.follow(*retrace(env, *explorer.best_way(), self._fingerprints))
+            self.follow(retrace(env, *explorer.best_way(), self._fingerprints))
         return super().iterate(env)
