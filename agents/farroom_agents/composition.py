@@ -26,7 +26,7 @@ from farroom_agents.parts.cell_counts import CellCounter
 from farroom_agents.parts.cell_inputs import OnCells, code_spaces
 from farroom_agents.parts.episodic import FirstVisitGate
 from farroom_agents.parts.rewards import Bonus, BonusConfig, RewardSource, Stream, task_stream
-from farroom_agents.presets import Preset, PresetConfig, kind_of, settings_for
+from farroom_agents.presets import PRESETS, Preset, PresetConfig, kind_of, settings_for
 
 
 class Composed(Agent):
@@ -100,9 +100,9 @@ def with_bonus(
         @classmethod
         def defaults(cls, blueprint: Blueprint) -> dict[str, Any]:
             found: dict[str, Any] = super().defaults(blueprint)
-            for preset in (learner.bonus_defaults, tuned or {}):
+            for preset in (learner.bonus_defaults, tuned or {}, PRESETS["alone"] if alone else {}):
                 found |= settings_for(preset, blueprint.spaces)
-            return (found | {"bonus_fade": 0.0}) if alone else found
+            return found
 
     class Pair(Composed):
         Config = PairConfig

@@ -24,5 +24,5 @@ PPOE3B = with_bonus(PPO, E3B)
 PPOSubspace = with_bonus(PPO, SubspaceCounts)
 
 # Curiosity with no reward from the task (Burda et al., 2019).
-ICMAlone = with_bonus(PPO, ICM, PRESETS["ppo-icm"], alone=True)
-RNDAlone = with_bonus(PPO, RND, PRESETS["ppo-rnd"], alone=True)
+ICMAlone = with_bonus(PPO, ICM, {**PRESETS["ppo-icm"], **PRESETS["icm-alone"]}, alone=True)
+RNDAlone = with_bonus(PPO, RND, {**PRESETS["ppo-rnd"], **PRESETS["rnd-alone"]}, alone=True)

@@ -85,9 +85,9 @@ PRESETS: Mapping[str, Preset] = {
             "recompute_bonus": True,
             "centre_bonus": True,
             "epsilon_share": 0.03,
-            "final_epsilon": 0.3,
-            "epsilon_spread": 40.0,
-            "longest_hold": 10,
+            "final_epsilon": 0.4,
+            "epsilon_spread": 8.0,
+            "longest_hold": 4,
             "evaluation_epsilon": 0.002,
         },
         "pixels": {
@@ -202,7 +202,10 @@ PRESETS: Mapping[str, Preset] = {
             "bonus_weight": 0.5,
             "bonus_fade": 0.4,
             "discount_share": 0.35,
+            # Most copies follow the bonus. Without one, only chance finds the first reward.
             "final_epsilon": 0.2,
+            "epsilon_spread": 40.0,
+            "longest_hold": 10,
         },
         "ram": {"bonus_fade": 0.15},
     },
@@ -223,6 +226,28 @@ PRESETS: Mapping[str, Preset] = {
     },
     "dqn-rnd": {"ram": {"bonus_weight": 1.5}},
     "ppo-rnd": {"vector": {"bonus_learning_rate": 1e-3}},
+    # Curiosity with no reward from the task.
+    "alone": {
+        "any": {"bonus_fade": 0.0},
+        # A return that stopped at the game's end would pay for surviving.
+        "ram": {
+            "first_visit_memory": None,
+            "bonus_episodic": False,
+            "normalise_advantages": True,
+            "entropy_weight": 0.01,
+        },
+    },
+    # An inverse model finds the action in a few bytes of RAM, and drops the rest of the game. And a
+    # cell lacks the ball, so every point lost is a surprise.
+    "icm-alone": {
+        "ram": {
+            "bonus_input": "observation",
+            "feature_learning_rate": 0.0,
+            "bonus_discount": 0.99,
+            "bonus_batch_size": 64,
+        }
+    },
+    "rnd-alone": {"ram": {"bonus_discount": 0.995, "gae_lambda": 0.97}},
     # Agents that choose their starts.
     "go-explore": {"any": {"copies": 16}, "vector": _SHORT_RUNS, "pixels": _SHORT_RUNS},
     # Before the first reward, normalised advantages are noise, on which a policy can collapse.
@@ -295,8 +320,7 @@ PRESETS: Mapping[str, Preset] = {
     },
     "third-person": {
         "any": {
-            "discriminator_share": 0.5,
-            "discriminator_learning_rate": 5e-4,
+            "discriminator_learning_rate": 2e-3,
             "entropy_weight": 0.02,
             "discount": 0.7,
             "learning_rate": 2e-3,

@@ -47,6 +47,13 @@ def random_batch(spaces, steps=4, copies=2):
     return transitions(before, after, action=torch.randint(3, (steps, copies)))
 
 
+def batch_with_one_controlled_input():
+    """The action moves the first input, and the others are noise."""
+    batch = random_batch(VECTORS, 32)
+    batch.final_observation[..., 0] = batch.observation[..., 0] + batch.action
+    return batch
+
+
 @pytest.mark.parametrize("spaces", [VECTORS, PIXELS])
 @pytest.mark.parametrize("kind", BONUSES)
 def test_what_was_seen_often_earns_less_and_asking_changes_nothing(kind, spaces):
@@ -116,16 +123,9 @@ def test_cts_switches_to_the_context_that_predicts_a_pixel():
 
 def test_icms_inverse_model_learns_the_action():
     bonus = build(ICM, VECTORS, bonus_share=1.0, feature_learning_rate=1e-3, **INVERSE_ONLY)
-
-    def moved():
-        batch = random_batch(VECTORS, 32)
-        after = batch.observation.clone()
-        after[..., 0] += batch.action
-        return batch._replace(final_observation=after)
-
     for _ in range(300):
-        bonus.update(moved())
-    batch = moved()
+        bonus.update(batch_with_one_controlled_input())
+    batch = batch_with_one_controlled_input()
     features = [
         bonus.feature_model.encode(x.flatten(0, 1))
         for x in (batch.observation, batch.final_observation)
@@ -162,9 +162,7 @@ def test_a_cost_on_inputs_shuts_out_noise_and_keeps_what_actions_move():
         ICM, VECTORS, bonus_share=1.0, feature_learning_rate=1e-3, input_cost=0.01, **INVERSE_ONLY
     )
     for _ in range(300):
-        batch = random_batch(VECTORS, 32)
-        batch.final_observation[..., 0] = batch.observation[..., 0] + batch.action
-        bonus.update(batch)
+        bonus.update(batch_with_one_controlled_input())
     openings = bonus.feature_model.gates.openings()
     assert openings[0] > 0.1
     assert not openings[1:].any()
@@ -174,10 +172,8 @@ def test_the_forward_loss_keeps_noise_out_of_icms_features():
     def share_of_noise(**settings):
         bonus = build(ICM, VECTORS, bonus_share=1.0, **settings)
         for _ in range(400):
-            batch = random_batch(VECTORS, 32)
-            batch.final_observation[..., 0] = batch.observation[..., 0] + batch.action
-            bonus.update(batch)
-        seen = batch.observation.flatten(0, 1)
+            bonus.update(batch_with_one_controlled_input())
+        seen = random_batch(VECTORS, 32).observation.flatten(0, 1)
         other_noise = torch.cat([seen[:, :1], torch.rand_like(seen[:, 1:])], 1)
         features, changed = map(bonus.feature_model.encode, (seen, other_noise))
         return (features - changed).square().mean()
@@ -188,12 +184,14 @@ def test_the_forward_loss_keeps_noise_out_of_icms_features():
 @pytest.mark.parametrize("name", ["ppo-count", "dqn-count"])
 def test_a_fading_bonus_weighs_nothing_at_the_end(name):
     settings = brief(name) | {"bonus_weight": 2.0, "bonus_fade": 0.75, "reward_weight": 1.0}
-    trial, weights = start(name, 1024, task=SMALL_MAZE, settings=settings), []
+    trial, weights, shown = start(name, 1024, task=SMALL_MAZE, settings=settings), [], []
     while trial.advance():
         weights.append(trial.agent.learner._weights.tolist())
+        shown.append(float(trial._diagnostics["bonus_weighted"]))
     task, bonus = zip(*weights, strict=True)
     assert set(task) == {1}
     assert bonus[:7] == pytest.approx([2, 2, 2, 1.5, 1, 0.5, 0])
+    assert shown[0] > shown[6] == 0
 
 
 def test_a_bonus_does_not_fade_where_it_is_the_only_reward():

@@ -52,8 +52,9 @@ class Learner(Agent):
     def new_model(cls, config: Any, spaces: Spaces, streams: int) -> PolicyModule: ...
 
     def schedule_weights(self, progress: float) -> None:
-        for weight, stream in zip(self._weights, self.streams, strict=True):
-            weight.fill_(stream.weight_at(progress))
+        for index, stream in enumerate(self.streams):
+            if stream.fade:
+                self._weights[index].fill_(stream.weight_at(progress))
 
     def calibrate(self, batch: Transitions) -> bool:
         """Returns whether this batch completed the calibration of the model's input."""
@@ -65,8 +66,10 @@ class Learner(Agent):
     def compute_rewards(self, batch: Transitions) -> tuple[Tensor, Diagnostics]:
         """Show each stream a new batch. Returns their scaled, unweighted rewards [T, B, S]."""
         results = [stream.learn(batch) for stream in self.streams]
+        rewards = torch.stack([reward for reward, _ in results], -1)
         diagnostics = {name: value for _, own in results for name, value in own.items()}
-        return torch.stack([reward for reward, _ in results], -1), diagnostics
+        weighted = zip(self.streams, rewards.mean((0, 1)) * self._weights, strict=True)
+        return rewards, {**diagnostics, **{f"{s.name}_weighted": mean for s, mean in weighted}}
 
     def policy(self) -> Policy:
         return self.model.policy()

@@ -87,8 +87,7 @@ class Stream(Stateful):
 
     def weight_at(self, progress: float) -> float:
         """It falls to 0 over the first two thirds of the budget's last share `fade`."""
-        kept = min(1, max(0, 1.5 * (1 - progress) / self.fade - 0.5)) if self.fade else 1
-        return kept * self.weight
+        return self.weight * min(1, max(0, 1.5 * (1 - progress) / self.fade - 0.5))
 
     def learn(self, batch: Transitions) -> tuple[Tensor, Diagnostics]:
         """Take in a new batch. Returns its scaled, unweighted rewards [T, B]."""
@@ -99,9 +98,7 @@ class Stream(Stateful):
         losses = self.source.update(batch)
         if self.scaling == "normalised":
             self.scale.add(reward, batch.done if self.episodic else None)
-        scaled = self.scaled(reward)
-        means = {"reward": reward.mean(), "weighted": self.weight * scaled.mean()}
-        return scaled, {**{f"{self.name}_{name}": mean for name, mean in means.items()}, **losses}
+        return self.scaled(reward), {f"{self.name}_reward": reward.mean(), **losses}
 
     def recomputed(self, batch: Transitions, stored: Tensor) -> Tensor:
         """What old steps would be paid now, given what they were paid then. Both [T, B]."""

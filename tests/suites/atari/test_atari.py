@@ -422,3 +422,11 @@ def test_a_gpu_gives_the_same_steps_as_the_cpu(observation):
     assert on_card.reset().is_cuda
     assert on_card.expert().is_cuda
     assert torch.equal(play(on_card, actions), from_reset(make(2, **settings), actions))
+
+
+def test_pongs_point_rate_counts_each_point():
+    env = make(game="pong", observation="ram")
+    env.reset()
+    steps = [env.step(action) for action in random_actions(400, actions=6)]
+    points = sum(step.facts.metrics["point_rate"].item() for step in steps)
+    assert points == steps[-1].final_observation[0, 13:15].sum() > 3  # The two sides' scores.

@@ -1,8 +1,8 @@
 """A batch of Atari emulators as a farroom environment."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -88,6 +88,9 @@ class Atari(Environment):
     Config = AtariConfig
     config: AtariConfig
     added_settings = frozenset({"ram_shuffle_seed", "expert"})
+    explanations: ClassVar[Mapping[str, str]] = {
+        "point_rate": "Points by either side, per training step. Longer rallies lower it."
+    }
 
     def __init__(self, config: AtariConfig, setup: Setup) -> None:
         super().__init__(config, setup)
@@ -139,6 +142,7 @@ class Atari(Environment):
             frames_per_step=config.frame_skip,
             rooms=montezuma.ROOMS if is_montezuma else byte_values,
             cells=montezuma.CELLS if is_montezuma else None,
+            metrics=("point_rate",) if config.game == games.PONG else (),
             has_success=is_montezuma,
             has_expert=is_montezuma and (learned or scripted),
             score_range=games.RANDOM_AND_HUMAN_SCORES.get(config.game),
@@ -275,13 +279,11 @@ class Atari(Environment):
             observation, final = self._stack_frames(ended)
         else:
             observation, final = self._observe_ram(self._ram), self._observe_ram(final_ram)
+        reward, facts = self._upload(buffer["reward"]), self._facts(final_ram)
+        if self.config.game == games.PONG:
+            facts = facts._replace(metrics={"point_rate": reward.abs()})
         return Step(
-            observation,
-            final,
-            self._upload(buffer["reward"]),
-            self._upload(terminated),
-            self._upload(truncated),
-            self._facts(final_ram),
+            observation, final, reward, self._upload(terminated), self._upload(truncated), facts
         )
 
     def _observe_ram(self, ram: NDArray[np.uint8]) -> Tensor:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ale_py import ALEInterface, LoggerMode, roms
 
-MONTEZUMA = "montezuma_revenge"
+MONTEZUMA, PONG = "montezuma_revenge", "pong"
 
 ROOM_BYTE = {MONTEZUMA: 3, "pitfall": 1, "private_eye": 92, "venture": 90}
 
