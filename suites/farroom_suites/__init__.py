@@ -16,7 +16,7 @@ _ENVIRONMENTS = {
     "sentences": "sentences.environment:Sentences",
 }
 _SUITES = (
-    *("atari-hard", "atari-hard-ram", "gpu", "imitation", "minigrid", "montezuma"),
+    *("atari-hard", "atari-hard-ram", "core", "gpu", "imitation", "minigrid", "montezuma"),
     *("montezuma-ablation", "montezuma-ram", "noisy-tv", "platformer", "quick", "regression"),
     "sparse-reward",
 )

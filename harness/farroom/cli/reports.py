@@ -132,12 +132,18 @@ def export(
     add: Annotated[
         bool, Option("--add", help="Add the run's finished trials to those of the export.")
     ] = False,
+    as_suite: Annotated[
+        str | None,
+        Option("--as", metavar="SUITE", help="Take the trials that this suite plans too, as its."),
+    ] = None,
 ) -> None:
     """Save a run in a few small files, as reference results or as the gate's baseline."""
     from farroom.results.export import export
 
     with writing():
-        written = export(source, out, unfinished=unfinished, force=force, add=add)
+        written = export(
+            source, out, unfinished=unfinished, force=force, add=add, as_suite=as_suite
+        )
     size = sum(file.stat().st_size for file in out.iterdir() if file.is_file())
     print(f"Wrote {len(written.records):,} trials to {out} ({size / 1000:,.0f} kB)")
 

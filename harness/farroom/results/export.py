@@ -12,10 +12,11 @@ from pathlib import Path
 import pandas as pd
 
 from farroom.errors import InputError
+from farroom.planning.suite_file import Selection, read_suite
 from farroom.reporting.outputs import REPORT_INDEX, replace_report
 from farroom.reporting.tables import Tables
 from farroom.results import sources, store
-from farroom.results.joining import Joined
+from farroom.results.joining import joined, shared
 from farroom.results.load import Results
 from farroom.results.records import TrialRecord
 from farroom.results.sources import ExportedRun, ExportIndex, Source, read_source
@@ -25,18 +26,27 @@ from farroom.writing.guard import checksum, is_plain_file, unchanged_files
 
 
 def export(
-    run: Path, out: Path, *, unfinished: bool = False, force: bool = False, add: bool = False
+    run: Path,
+    out: Path,
+    *,
+    unfinished: bool = False,
+    force: bool = False,
+    add: bool = False,
+    as_suite: str | None = None,
 ) -> Source:
     """Write `run` to `out`, replacing an earlier export there, and return what was written.
 
     `force` allows it to replace an export of another suite or of more trials, or with outdated
     trials. It never allows overwriting a file that farroom did not write. With `add`, the run's
-    finished trials join those of the export.
+    finished trials join those of the export. With `as_suite`, only those that this suite plans too
+    are written, under its names.
     """
     source = own = read_source(run)
     destination = Destination(out)
+    if as_suite is not None:
+        source = _shared_with(as_suite, source)
     if add:
-        source = Joined(source, ExportedRun(out) if destination.earlier else None)
+        source = joined(source, ExportedRun(out) if destination.earlier else None)
     open_trials = [r for r in source.records if r.status in ("failed", "interrupted")]
     if open_trials and not unfinished:
         first = open_trials[0]
@@ -50,6 +60,14 @@ def export(
         raise InputError(f"{loss} To replace the export in {out} all the same, pass --force.")
     destination.write(source)
     return read_source(out)
+
+
+def _shared_with(name: str, source: Source) -> Source:
+    from farroom.planning.plan import make_plan  # It loads torch.
+
+    plan = make_plan(read_suite(name), Selection(), "cpu", 1)
+    planned = [store.seed_record(pair.record, seed) for pair in plan.pairs for seed in pair.seeds]
+    return shared(source, planned, plan.claims, plan.suite.settings.description)
 
 
 class Destination:
