@@ -266,7 +266,22 @@ PRESETS: Mapping[str, Preset] = {
             "learning_rate": 1.5e-3,
             "entropy_weight": 0.01,
             "slack": 60,
-        }
+        },
+        # Steps are dear, so the starts move on after few successes, and many revise.
+        "ram": {
+            "rollout": 32,
+            "batch_size": 128,
+            "epochs": 3,
+            "learning_rate": 5e-4,
+            "normalise_advantages": True,
+            "entropy_weight": 0.01,
+            "exam": 8,
+            "pass_mark": 0.25,
+            "window": 24,
+            "revision": 0.25,
+            "slack": 20,
+            "self_imitation_weight": 1.0,
+        },
     },
     "ppo-reverse": {
         "any": {"normalise_advantages": False},
