@@ -13,16 +13,23 @@ import torch
 
 from farroom.experts.saved_policy import find_policy
 from farroom_agents.learners.dqn import DQNConfig, QNetwork
+from farroom_agents.parts.encoders import byte_codes
 from farroom_suites.envs.atari.learned_expert import WEIGHTS
 
 
 def write(model: QNetwork, file: Path) -> None:
     network = model.network
     *hidden, head = network.dense
-    arrays = dict(network.encoder.named_buffers())
+    encoder, count = network.encoder, network.encoder.mean.numel()
+    arrays = {"codes": byte_codes(), "tiles": encoder.tiles, "position": encoder.position}
+    # The expert has each byte's codes together, where the agent has each bit's.
+    order = torch.arange(count).view_as(encoder.mean).T.flatten()
+    arrays["mean"] = (encoder.mean / encoder.masks).take(order)
+    arrays["gain"] = (encoder.gain * encoder.masks).take(order)
     for number, (layer, norm) in enumerate(zip(hidden, network.norms, strict=True)):
         arrays |= {f"weight{number}": layer.weight.half(), f"bias{number}": layer.bias}
         arrays |= {f"scale{number}": norm.weight, f"shift{number}": norm.bias}
+    arrays["weight0"][:, :count] = arrays["weight0"][:, order]
     arrays["head_weight"] = model.combination.T @ head.weight
     arrays["head_bias"] = head.bias @ model.combination
     np.savez_compressed(file, **{name: array.detach().numpy() for name, array in arrays.items()})

@@ -19,7 +19,7 @@ from farroom_agents.parts.cell_counts import CellCounter
 from farroom_agents.parts.cell_inputs import OnCells
 from farroom_agents.parts.cells import CellFilter
 from farroom_agents.parts.contingency import CALIBRATION_STEPS, Contingency, mutual_information
-from farroom_agents.parts.encoders import CalibratedEncoder, calibrate_on
+from farroom_agents.parts.encoders import CalibratedEncoder, byte_codes, calibrate_on
 from farroom_agents.parts.episodic import FirstVisitGate
 from farroom_agents.parts.exploration import Exploration, ExplorationConfig
 from farroom_agents.parts.priorities import BestEpisodes, NoveltyPriority
@@ -174,18 +174,29 @@ def test_a_discriminator_on_cells_is_blind_to_timers_and_not_to_rooms_or_the_exa
 def test_an_encoder_is_calibrated_on_demonstrations_however_short():
     encoder = CalibratedEncoder(RAM)
     calibrate_on(encoder, wandering(500), RAM)
-    assert encoder.gain.view(8, 9)[ROOM].min() > encoder.gain.view(8, 9)[NOISE].max()
+    gain = (encoder.gain * encoder.masks).T
+    assert gain[ROOM].min() > gain[NOISE].max()
 
 
 def test_the_encoder_turns_down_flicker_and_tiles_the_position():
     seen, encoder = Contingency(RAM, CPU), CalibratedEncoder(RAM)
     assert seen.observe(wandering())
     encoder.calibrate(seen)
-    gain = encoder.gain.view(8, 9)
+    gain = (encoder.gain * encoder.masks).T
     assert gain[NOISE].max() < 0.02 < 0.45 < gain[[ROOM, X], -1].min()
     states = steps_between({}, {X: 127}, {X: 128}, {X: 140}).final_observation[:, 0]
     here, near, far = encoder(states, torch.float32)[:, 72:]
     assert (here - near).norm() < (here - far).norm() / 4
+
+
+def test_calibrated_codes_are_each_bytes_value_and_bits_about_their_means():
+    steps, encoder = wandering(), CalibratedEncoder(RAM)
+    calibrate_on(encoder, steps, RAM)
+    rows = steps.final_observation.flatten(0, 1)
+    plain = byte_codes()[rows.long()].mT
+    expected = (plain - plain.mean(0)) * encoder.gain * encoder.masks
+    codes = encoder(rows, torch.float32)[:, :72]
+    torch.testing.assert_close(codes, expected.flatten(1), atol=0.01, rtol=0)
 
 
 def test_on_montezuma_the_bytes_that_are_found_are_the_position_and_the_room():

@@ -139,7 +139,7 @@ class Network(MixedPrecision):
     ) -> None:
         super().__init__()
         layers, size = convolutions(spaces.shape) if spaces.pixels else ([], spaces.shape[0])
-        self.encoder: BitEncoder | PictureEncoder | None = None
+        self.encoder: BitEncoder | CalibratedEncoder | PictureEncoder | None = None
         if spaces.dtype == torch.uint8 and not spaces.pixels:
             self.encoder = (CalibratedEncoder if calibrated else BitEncoder)(spaces)
         elif spaces.pictures:

@@ -11,17 +11,20 @@ import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from filelock import FileLock
 from torch import Tensor
-from torch.fx import GraphModule
+from torch.fx import GraphModule, Node
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing, get_proxy_mode, make_fx
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 Result = TypeVar("Result")
+
+LEAST_HOISTED_LOOP = 10_000
+"""For fewer elements, a further output costs more than it saves."""
 
 
 def tracing() -> bool:
@@ -75,6 +78,7 @@ def compile_step(step: Callable[..., Result], examples: list[Tensor]) -> Callabl
         graph = make_fx(flat_step)(*examples)
     writes.undo()
     reached = _lift_constants(graph)
+    _hoist_scalars(graph)
     library = _load(graph, [*reached, *examples])
     leaves, structure = returned
     is_tensor = [isinstance(leaf, Tensor) for leaf in leaves]
@@ -107,6 +111,29 @@ def _lift_constants(module: GraphModule) -> list[Tensor]:
         graph.erase_node(node)
     module.recompile()
     return tensors
+
+
+def _hoist_scalars(module: GraphModule) -> None:
+    """Add to the outputs each scalar that a large tensor is computed from.
+
+    Inductor stores an output, but repeats any other scalar's arithmetic in every pass of the loop
+    that uses it. The powers in Adam's bias correction then take longer than the rest of Adam.
+    """
+
+    def size(node: Node) -> int:
+        value = node.meta.get("val")
+        return value.numel() if isinstance(value, Tensor) else 0
+
+    scalars = [
+        node
+        for node in module.graph.nodes
+        if node.op == "call_function"
+        and size(node) == 1
+        and any(size(user) >= LEAST_HOISTED_LOOP for user in node.users)
+    ]
+    output = module.graph.output_node()
+    output.args = ([*cast(list[Node], output.args[0]), *scalars],)
+    module.recompile()
 
 
 def _load(graph: GraphModule, inputs: list[Tensor]) -> Any:
