@@ -20,6 +20,7 @@ WRITERS = {
         figures.table,
         figures.outcomes,
         figures.leaderboard,
+        figures.standings,
         figures.verdicts,
         figures.doubts,
         figures.run,
