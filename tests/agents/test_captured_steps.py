@@ -19,7 +19,7 @@ class Interpreted:
     calls = 0
 
     def __init__(self, graph, inputs):
-        self.graph = graph
+        self.graph = Interpreted.latest = graph
 
     def run(self, inputs):
         Interpreted.calls += 1
@@ -44,6 +44,15 @@ def test_traced_steps_train_as_eager_ones_do(name):
     assert Interpreted.calls > 5
     assert captured.visits == eager.visits
     assert_close(*(tensors(run.policy_state) for run in (captured, eager)), atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.usefixtures("traced")
+@pytest.mark.parametrize(("size", "outputs"), [(100, 1), (compiling.LEAST_HOISTED_LOOP, 2)])
+def test_the_scalar_of_a_long_loop_is_an_output_that_the_caller_never_sees(size, outputs):
+    inputs = torch.ones(size), torch.tensor(3.0)
+    step = StepRunner(lambda values, power: values * (2**power + 1), "compiled")
+    assert step(*inputs).tolist() == [9] * size
+    assert len(Interpreted.latest(*inputs)) == outputs
 
 
 class Counter(Stateful):
