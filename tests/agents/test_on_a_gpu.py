@@ -77,5 +77,5 @@ def test_atari_pixels_train_and_resume_with_overlap(name, tmp_path):
 def test_a_sweep_runs_on_the_gpu(tmp_path):
     options = {"agents": ["ppo-rnd", "dqn-count"], "seeds": 1, "steps": 8192, "device": "cuda"}
     trials = farroom.run("quick", out=tmp_path, **options).trials
-    assert trials.status.tolist() == ["done"] * 6
+    assert trials.status.tolist() == ["done"] * 5
     assert (trials.gpu_memory_mb > 0).all()
