@@ -52,7 +52,7 @@ def mean(suite: str, tasks: str, agent: str, metric: str) -> str:
 
 def each(suite: str, task: str, agent: str, metric: str) -> str:
     """One figure for each seed."""
-    form = ".0%" if metric in SHARES else ",g"
+    form = ".0%" if metric in SHARES else ",.0f" if metric == "wall_s" else ",g"
     return "; ".join(format(value, form) for value in _values(suite, task, agent, metric))
 
 
