@@ -43,7 +43,7 @@ def _means(trials: pd.DataFrame, metrics: str) -> list[str]:
 
 
 def _values(suite: str, tasks: str, agent: str, metric: str) -> "pd.Series[float]":
-    return trials_of(suite, tasks).set_index("agent").loc[[agent], metric]
+    return trials_of(suite, tasks).sort_values("seed").set_index("agent").loc[[agent], metric]
 
 
 def mean(suite: str, tasks: str, agent: str, metric: str) -> str:
