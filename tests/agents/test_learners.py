@@ -118,7 +118,7 @@ def test_what_a_best_episode_earned_is_a_lower_bound_on_its_targets():
     ],
 )
 def test_a_learner_reports_what_it_is_debugged_with(name, own):
-    settings = brief(name) | {"bonus_scaling": "raw", "bonus_weight": 3.0}
+    settings = brief(name) | {"bonus_scaling": "raw", "bonus_weight": 3.0, "bonus_fade": 0.0}
     found = train(name, 512, settings=settings).curve[-1].diagnostics
     assert found.keys() >= own | {"gradient_norm", "value_loss"}
     assert found["bonus_weighted"] == pytest.approx(3 * found["bonus_reward"])
