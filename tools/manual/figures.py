@@ -7,8 +7,6 @@ import pandas as pd
 import farroom
 from farroom.reporting.boards import rank
 from farroom.reporting.formats import figure
-from farroom.reporting.standings import standings_sheet
-from farroom.reporting.tables import Tables
 from farroom.results.history import read_history
 from farroom.results.load import Results
 from tools.manual import RESULTS
@@ -16,7 +14,7 @@ from tools.manual.markdown import code, pipe_table
 
 SHARES = ("success", "tv_share", "validity", "diversity")
 SHARES += ("agent_farmed", "agent_probe_accuracy", "agent_trail_share")
-DIGITS = {"rooms": 1, "cells": 0, "steps": 0, "steps_per_s": 0, "point_rate": 4}
+DIGITS = {"rooms": 1, "cells": 0, "steps": 0, "steps_per_s": 0}
 
 
 @cache
@@ -96,12 +94,6 @@ def leaderboard(suite: str, tasks: str, track: str) -> str:
         if row["track"] == track
     ]
     return pipe_table(["Rank", "Agent", "IQM", "Mean", "Rooms"], rows, words=2)
-
-
-def standings(suite: str) -> str:
-    """The site's table of all agents."""
-    header, *rows = standings_sheet(Tables.of(published(suite))).texts
-    return pipe_table(header, ([f"`{agent}`", *cells] for agent, *cells in rows), words=2)
 
 
 def verdicts(suite: str) -> str:

@@ -20,7 +20,6 @@ WRITERS = {
         figures.table,
         figures.outcomes,
         figures.leaderboard,
-        figures.standings,
         figures.verdicts,
         figures.doubts,
         figures.run,
