@@ -70,6 +70,13 @@ def table(suite: str, task: str, metrics: str) -> str:
     return pipe_table(["Agent", *header], ([f"`{a}`", *_means(t, metrics)] for a, t in agents))
 
 
+def seeds(suite: str, task: str, metrics: str) -> str:
+    """Agents by metrics, with one figure for each seed."""
+    columns, agents = metrics.split(","), trials_of(suite, task)["agent"].unique()
+    rows = ([f"`{a}`", *(each(suite, task, a, metric) for metric in columns)] for a in agents)
+    return pipe_table(["Each seed", *map(str.capitalize, columns)], rows, words=1 + len(columns))
+
+
 def outcomes(suite: str, tasks: str, metric: str) -> str:
     """A row for each task, for tasks that have few agents in common."""
     rows = []

@@ -18,6 +18,7 @@ WRITERS = {
         figures.each,
         figures.grid,
         figures.table,
+        figures.seeds,
         figures.outcomes,
         figures.leaderboard,
         figures.verdicts,
