@@ -8,31 +8,33 @@ from farroom.errors import InputError
 from farroom.results.records import Claim, TrialRecord
 from farroom.results.sources import ExportedRun, Source
 
+Location = tuple[Source, int]
+"""A trial, by its position in a source."""
+
 
 class Gathered(Source):
-    """`parts` gives the positions in each source of the trials that `records` describes."""
+    """`locations` says where each of `records` is stored."""
 
     def __init__(
         self,
         path: Path,
-        parts: list[tuple[Source, list[int]]],
+        locations: list[Location],
         records: list[TrialRecord],
         claims: list[Claim],
         description: str,
     ) -> None:
         super().__init__(path, records, claims, description)
-        self._parts = parts
+        self._locations = locations
 
     def _renumbered(self, table: str) -> pd.DataFrame:
         frames: list[pd.DataFrame] = []
-        start = 0
-        for source, trials in self._parts:
-            numbers = {trial: start + place for place, trial in enumerate(trials)}
+        for source in {id(source): source for source, _ in self._locations}.values():
+            numbers = {t: place for place, (s, t) in enumerate(self._locations) if s is source}
             frame: pd.DataFrame = getattr(source, table)()
-            frame = frame[frame["trial"].isin(trials)]
+            frame = frame[frame["trial"].isin(numbers)]
             frames.append(frame.assign(trial=frame["trial"].map(numbers)))
-            start += len(trials)
-        return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
+        rows = pd.concat([frame for frame in frames if len(frame)] or frames[:1])
+        return rows.sort_values("trial", kind="stable", ignore_index=True)
 
     def episodes(self) -> pd.DataFrame:
         return self._renumbered("episodes")
@@ -41,8 +43,7 @@ class Gathered(Source):
         return self._renumbered("visits")
 
     def atlas(self, task: str) -> bytes | None:
-        origins = [(source, trial) for source, trials in self._parts for trial in trials]
-        own = zip(self.records, origins, strict=True)
+        own = zip(self.records, self._locations, strict=True)
         names = [(s, s.records[trial].task) for record, (s, trial) in own if record.task == task]
         return next(filter(None, (source.atlas(name) for source, name in names[::-1])), None)
 
@@ -50,7 +51,8 @@ class Gathered(Source):
 def joined(new: Source, earlier: ExportedRun | None) -> Source:
     """An export with a later run's finished trials added.
 
-    A pair whose protocol, settings or code has changed loses its earlier trials.
+    A pair whose protocol, settings or code has changed loses its earlier trials. Tasks and agents
+    keep their places, and new ones follow them.
     """
     added = [trial for trial, r in enumerate(new.records) if r.status != "interrupted"]
     records = [new.records[trial] for trial in added]
@@ -59,18 +61,26 @@ def joined(new: Source, earlier: ExportedRun | None) -> Source:
     protocols = {r.task: r.protocol_id for r in records}
     agents = {(r.task, r.agent): r.agent_id for r in records}
     seeds = {(r.task, r.agent, r.seed) for r in records}
-    parts = [(new, added)]
+    locations: list[Location] = [(new, trial) for trial in added]
     if earlier:
-        kept = [
-            trial
+        locations += [
+            (earlier, trial)
             for trial, r in enumerate(earlier.records)
             if protocols.get(r.task, r.protocol_id) == r.protocol_id
             and agents.get((r.task, r.agent), r.agent_id) == r.agent_id
             and (r.task, r.agent, r.seed) not in seeds
         ]
-        parts.insert(0, (earlier, kept))
-    records = [source.records[trial] for source, trials in parts for trial in trials]
-    return Gathered(new.path, parts, records, new.claims, new.description)
+    every = [*(earlier.records if earlier else ()), *records]
+    names = dict.fromkeys(name for r in every for name in (r.task, (r.task, r.agent)))
+    places = {name: place for place, name in enumerate(names)}
+
+    def order(location: Location) -> tuple[int, int, int]:
+        record = location[0].records[location[1]]
+        return places[record.task], places[record.task, record.agent], record.seed
+
+    locations.sort(key=order)
+    records = [source.records[trial] for source, trial in locations]
+    return Gathered(new.path, locations, records, new.claims, new.description)
 
 
 def shared(
@@ -81,16 +91,16 @@ def shared(
     They have the same protocol, settings, code and seed, so running them again would add nothing.
     """
     known = {(r.protocol_id, r.agent_id, r.seed): trial for trial, r in enumerate(source.records)}
-    trials, records = [], []
+    locations, records = [], []
     for wanted in planned:
         if (trial := known.get((wanted.protocol_id, wanted.agent_id, wanted.seed))) is not None:
             labels = ("suite", "task", "agent", "about", "score_range")
             names = {label: getattr(wanted, label) for label in labels}
-            trials.append(trial)
+            locations.append((source, trial))
             records.append(source.records[trial].model_copy(update=names))
     if not records:
         raise InputError(
             f"{source.path} has no trial that {planned[0].suite!r} plans: none has the same "
             "protocol, settings, code and seed."
         )
-    return Gathered(source.path, [(source, trials)], records, claims, description)
+    return Gathered(source.path, locations, records, claims, description)

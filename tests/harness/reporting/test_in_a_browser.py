@@ -130,6 +130,16 @@ def test_the_leaderboard_and_the_mean_curve_of_chosen_tasks_are_pythons(visit, f
         assert final == pytest.approx(chosen.at["weak", "mean"], rel=1e-4)
 
 
+def test_a_mean_curve_shows_only_while_some_agent_ran_all_the_chosen_tasks(visit, tmp_path):
+    rng = np.random.default_rng(0)
+    run = write_run(tmp_path / "run", pair("quiet", "weak", rng), pair("other", "strong", rng))
+    assert farroom("report", run, "--out", run) == 0
+    with visit(run / "report.html") as page:
+        page.locator("[data-kind=mean]").wait_for(state="hidden")
+        toggle(page, "tasks", "other")
+        assert traces(page, "[data-kind=mean]").keys() == {"weak"}
+
+
 def test_a_row_gives_its_settings_seeds_versions_hardware_and_command(visit, file):
     with visit(file) as page:
         page.locator("#task-other [data-agent=weak] .opens").click()

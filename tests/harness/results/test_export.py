@@ -31,13 +31,13 @@ def test_an_export_gives_the_runs_own_tables(run, tmp_path):
     assert not {"policy.pt", "log.txt"} & set(contents(tmp_path / "out"))
 
 
-def test_adding_keeps_the_other_pairs_with_their_episodes(run, tmp_path):
+def test_adding_keeps_the_other_pairs_in_their_order_with_their_episodes(run, tmp_path):
     out = tmp_path / "out"
     export(run, out, add=True)
     export(write_run(tmp_path / "b", cell("t", "b", [2, 3]), extras=True), out, add=True)
     export(write_run(tmp_path / "a", cell("t", "a", [7]), extras=True), out, add=True)
     results = load(out)
-    expected = [["a", 1, 0.5], ["a", 2, 1], ["b", 0, 2], ["b", 1, 3], ["a", 0, 7]]
+    expected = [["a", 0, 7], ["a", 1, 0.5], ["a", 2, 1], ["b", 0, 2], ["b", 1, 3]]
     for table in (results.trials, results.episodes):
         assert table[["agent", "seed", "score"]].to_numpy().tolist() == expected
 

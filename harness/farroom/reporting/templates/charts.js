@@ -89,6 +89,8 @@ function draw(figure, theme = THEMES[dark.matches ? "dark" : "light"]) {
     Plotly.react(plot, data, { ...layout, width: plot.clientWidth }, { displayModeBar: false });
     names.forEach((name) => drawn.add(name));
   });
+  // Against wall time it stays, as its caption has the way back.
+  figure.classList.toggle("empty", !drawn.size && view.axis === "steps");
   for (const entry of all("[data-line]", figure)) entry.hidden = !drawn.has(entry.dataset.line);
   for (const button of all("[data-axis]", figure)) button.ariaPressed = button.dataset.axis === view.axis;
 }
