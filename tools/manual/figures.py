@@ -14,7 +14,7 @@ from tools.manual.markdown import code, pipe_table
 
 SHARES = ("success", "tv_share", "validity", "diversity")
 SHARES += ("agent_farmed", "agent_probe_accuracy", "agent_trail_share")
-DIGITS = {"rooms": 1, "cells": 0, "steps": 0, "steps_per_s": 0}
+DIGITS = {"rooms": 1, "cells": 0, "steps": 0, "steps_per_s": 0, "point_rate": 4}
 
 
 @cache

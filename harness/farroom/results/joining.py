@@ -43,9 +43,11 @@ class Gathered(Source):
         return self._renumbered("visits")
 
     def atlas(self, task: str) -> bytes | None:
+        """The picture of the source at `path`, the newest, if it has one."""
         own = zip(self.records, self._locations, strict=True)
         names = [(s, s.records[trial].task) for record, (s, trial) in own if record.task == task]
-        return next(filter(None, (source.atlas(name) for source, name in names[::-1])), None)
+        names.sort(key=lambda found: found[0].path != self.path)
+        return next(filter(None, (source.atlas(name) for source, name in names)), None)
 
 
 def joined(new: Source, earlier: ExportedRun | None) -> Source:
@@ -71,12 +73,12 @@ def joined(new: Source, earlier: ExportedRun | None) -> Source:
             and (r.task, r.agent, r.seed) not in seeds
         ]
     every = [*(earlier.records if earlier else ()), *records]
-    names = dict.fromkeys(name for r in every for name in (r.task, (r.task, r.agent)))
-    places = {name: place for place, name in enumerate(names)}
+    tasks = list(dict.fromkeys(r.task for r in every))
+    pairs = list(dict.fromkeys((r.task, r.agent) for r in every))
 
     def order(location: Location) -> tuple[int, int, int]:
         record = location[0].records[location[1]]
-        return places[record.task], places[record.task, record.agent], record.seed
+        return tasks.index(record.task), pairs.index((record.task, record.agent)), record.seed
 
     locations.sort(key=order)
     records = [source.records[trial] for source, trial in locations]

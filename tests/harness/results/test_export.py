@@ -2,11 +2,13 @@ import json
 
 import pandas as pd
 import pytest
+from PIL import Image
 
 from farroom.errors import InputError
 from farroom.results.export import export
 from farroom.results.load import load
 from farroom.results.records import Claim
+from farroom.running import files
 from tests.harness.results.synthetic import cell, farroom, write_run
 
 
@@ -40,6 +42,18 @@ def test_adding_keeps_the_other_pairs_in_their_order_with_their_episodes(run, tm
     expected = [["a", 0, 7], ["a", 1, 0.5], ["a", 2, 1], ["b", 0, 2], ["b", 1, 3]]
     for table in (results.trials, results.episodes):
         assert table[["agent", "seed", "score"]].to_numpy().tolist() == expected
+
+
+@pytest.mark.parametrize("rerun", "abc")
+def test_adding_takes_the_added_runs_map(tmp_path, rerun):
+    earlier = [cell("t", agent, [1]) for agent in "abc"]
+    export(write_run(tmp_path / "earlier", *earlier, extras=True), out := tmp_path / "out")
+    later = write_run(tmp_path / "later", cell("t", rerun, [2]), extras=True)
+    (picture,) = later.rglob("atlas.png")
+    Image.new("RGB", (20, 20), "red").save(picture)
+    files.seal(picture.parent)
+    export(later, out, add=True)
+    assert load(out).sources[0].atlas("t") == picture.read_bytes()
 
 
 def test_adding_never_mixes_two_versions_of_an_agent_or_loses_seeds_unasked(run, tmp_path):
